@@ -1,7 +1,7 @@
 /* The entry points of the BPF side. A run loads only those it needs. */
-#include "lifecycle.h"
-#include "switch.h"
-#include "waking.h"
+#include "hooks/lifecycle.h"
+#include "hooks/switch.h"
+#include "hooks/waking.h"
 
 #include <bpf/bpf_tracing.h>
 
@@ -73,12 +73,12 @@ int BPF_PROG(on_cgroup_move, struct cgroup *cgroup, const char *path, struct tas
 }
 
 SEC("iter/task")
-int survey(struct bpf_iter__task *ctx)
+int task_iter(struct bpf_iter__task *ctx)
 {
 	struct task_struct *task = ctx->task;
 
 	if (task)
-		thread_survey(ctx->meta->seq, task);
+		thread_task_iter(ctx->meta->seq, task);
 	return 0;
 }
 

@@ -1,6 +1,7 @@
 /* What every record in the ring buffer shares, and the settings that shape the programs. */
 #pragma once
 
+#include "abi/losses.h"
 #include "abi/types.h"
 
 enum event_kind {
@@ -17,16 +18,6 @@ enum event_kind {
 	EVENT_CODE,
 };
 /* Each record starts with its enum event_kind as a __u32. */
-
-enum loss {
-	LOSS_THREADS, /* no memory for a new thread's state: it is traced from the next snapshot */
-	LOSS_THREAD_EXITS, /* ring full: a thread's time since the last report */
-	LOSS_EVENTS,	   /* ring full: a timeline record, a stall or a notice */
-	LOSS_STACKS,	   /* ring full: a stack or a name */
-	LOSS_SWITCHES,	   /* a switch-out that the kernel did not deliver */
-	LOSS_GILS,	   /* more GILs in one process than there are records for */
-	LOSS_COUNT,
-};
 
 enum native_frames {
 	NATIVE_NEVER,

@@ -36,7 +36,7 @@ struct python_process {
 };
 
 /* A hold that began before tracing did shows in no event, so user space reports it. */
-struct attach_note {
+struct holder_at_attach {
 	__u64 image;
 	__u64 since_ns;
 	__u64 holder;  /* the thread pointer of whoever held the GIL just after since_ns */

@@ -1,4 +1,7 @@
-/* What gilscope measures, in the terms that the kernel side and the reports share. */
+/*
+ * What gilscope measures, in the terms that the kernel side and the reports share. Recordings store
+ * the numbers of these enums, so add only at their ends.
+ */
 #pragma once
 
 #include "abi/types.h"
@@ -10,6 +13,41 @@ enum thread_state {
 	STATE_SLEEP,
 	STATE_COUNT,
 };
+
+/* What a thread was doing within a state: what it ran, or why it slept. */
+enum activity {
+	ACTIVITY_UNKNOWN, /* and in the two states of waiting to run */
+	RUNNING_PYTHON,
+	RUNNING_NATIVE, /* without the GIL, or without a Python frame */
+	RUNNING_GC,
+	RUNNING_KERNEL,
+	SLEEP_LOCK,
+	SLEEP_NETWORK,
+	SLEEP_DISK,
+	SLEEP_PIPE,
+	SLEEP_TIMER,
+	SLEEP_CHILD,
+	SLEEP_POLL,
+	SLEEP_STOPPED, /* by a signal, a debugger or a freezer */
+	SLEEP_OTHER,
+	ACTIVITY_COUNT,
+};
+
+#define FIRST_SLEEP_REASON SLEEP_LOCK
+#define SLEEP_REASON_COUNT (SLEEP_OTHER - FIRST_SLEEP_REASON + 1)
+
+/* A thread's further totals. They only grow, and pass from the kernel to a report by number. */
+enum counter {
+	COUNTER_SLEEP_NS, /* the first of SLEEP_REASON_COUNT: see sleep_counter() */
+	COUNTER_GIL_GAP_NS = COUNTER_SLEEP_NS + SLEEP_REASON_COUNT, /* see LOSS_GIL_GAP_NS */
+	COUNTER_PAGE_FAULTS,
+	COUNTER_COUNT,
+};
+
+static inline enum counter sleep_counter(enum activity reason)
+{
+	return (enum counter)(COUNTER_SLEEP_NS + reason - FIRST_SLEEP_REASON);
+}
 
 enum histogram_kind {
 	HISTOGRAM_ON_CPU,
@@ -27,7 +65,7 @@ enum histogram_kind {
 #define LONG_HOLD_INTERVALS 4
 
 /* What else was true while a stack was on a thread. */
-enum circumstance {
+enum tag {
 	IN_GC = 1 << 0,		    /* collecting garbage */
 	IN_LONG_HOLD = 1 << 1,	    /* keeping the GIL long after a waiter asked for it */
 	IN_BLOCKED_HOLD = 1 << 2,   /* asleep with the GIL */
@@ -36,6 +74,9 @@ enum circumstance {
 	IN_OBJECT_LOCK = 1 << 5,    /* free-threaded: waiting for a contended object's lock */
 	IN_HOLD = 1 << 6,	    /* holding the GIL */
 	IN_RETAKES = 1 << 7,	    /* in a stall: dropping the GIL and taking it back at once */
+	IN_TIMED_WAIT = 1 << 8,	    /* asleep with a time-out */
+	IN_LOOP_STEP = 1 << 9,	    /* in an event loop's step that blocks, or has run for long */
+	IN_PAGE_FAULT = 1 << 10,
 };
 
 /* What a timeline is made of. */
@@ -48,4 +89,6 @@ enum span_kind {
 	SPAN_GC,	  /* one collection; no stack */
 	SPAN_SAMPLE,	  /* an instant: the stack of a running thread */
 	SPAN_CREATED,	  /* an instant: the thread began; the stack and peer are its creator's */
+	SPAN_LOOP_STALL,  /* one step of an event loop that blocked or ran for long */
+	SPAN_KIND_COUNT,
 };

@@ -29,6 +29,7 @@ struct thread_totals {
 	__u64 gil_hold_ns;
 	__u64 running_blame_ns; /* what others waited while this thread ran with the GIL */
 	__u64 free_gil_ns; /* what others waited with the GIL free, as this thread saw it end */
+	__u64 counters[COUNTER_COUNT];
 };
 
 struct kernel_histogram {
@@ -55,14 +56,14 @@ struct cycle {
 	__u64 state_ns[STATE_COUNT];
 	__u64 blame_ns; /* what others waited while this thread was off CPU with the GIL */
 	__u64 stack;
-	__u32 circumstances;
+	__u32 tags;
 	__u32 waker_tid;
 };
 
 /* One GIL wait, and the longest hold that the waiter saw during it. */
 struct stall {
 	__u32 kind;
-	__u32 holder_circumstances;
+	__u32 holder_tags;
 	__u64 thread;
 	__u64 start_ns; /* 0 if there is no wait */
 	__u64 end_ns;	/* 0 while it lasts */
@@ -109,14 +110,14 @@ struct span_event {
 	__u64 end_ns;
 	__u64 gil;
 	__u64 stack;
-	__u32 circumstances;
+	__u32 tags;
 	__u32 padding;
 };
 
 struct weight_key {
 	__u64 thread;
 	__u64 stack;
-	__u32 circumstances;
+	__u32 tags;
 	__u32 sampled;
 };
 
@@ -142,11 +143,11 @@ struct idle_record {
 };
 
 /* What a pass over all tasks does. */
-enum survey {
-	SURVEY_LIST,	 /* one identity for each target thread; traces nothing yet */
-	SURVEY_SNAPSHOT, /* starts tracing target threads that are new, and records them all */
+enum task_iter {
+	TASK_ITER_LIST,	    /* one identity for each target thread; traces nothing yet */
+	TASK_ITER_SNAPSHOT, /* starts tracing target threads that are new, and records them all */
 };
 
 _Static_assert(sizeof(struct cycle) == 96, "no hidden padding");
 _Static_assert(sizeof(struct weight_key) == 24, "map keys are compared byte by byte");
-_Static_assert(sizeof(struct thread_record) == 2784, "no hidden padding");
+_Static_assert(sizeof(struct thread_record) == 2784 + 8 * COUNTER_COUNT, "no hidden padding");

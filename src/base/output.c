@@ -13,7 +13,7 @@
 #include "base/invoker.h"
 #include "base/log.h"
 
-#define MOST_LINKS 40 /* as in the kernel */
+#define MAX_LINKS 40 /* as in the kernel */
 #define FILE_MODE 0644
 
 struct output {
@@ -96,7 +96,7 @@ static int descend(struct output *output, const char *name, GString *rest, int *
 	else if (!is_trusted(status.st_uid))
 		error = refuse(output, -ELOOP,
 			       "it leads through another user's symbolic link; give the real path");
-	else if (++*links > MOST_LINKS)
+	else if (++*links > MAX_LINKS)
 		error = fail(output, -ELOOP);
 	else
 		error = expand_link(output, entry, name, rest);

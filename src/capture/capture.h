@@ -45,7 +45,7 @@ bool capture_drain(struct capture *capture);
 /* These two fail silently, as the process may just have gone. */
 int capture_set_python(struct capture *capture, int pid, uint64_t image,
 		       const struct python_runtime *runtime);
-int capture_set_note(struct capture *capture, int pid, const struct attach_note *note);
+int capture_set_note(struct capture *capture, int pid, const struct holder_at_attach *note);
 
 /* The callback returns whether the entry is to stay in the kernel. */
 typedef bool capture_weight_fn(void *context, const struct weight_key *key,

@@ -44,9 +44,14 @@ static int choose_maps(struct gilscope_bpf *bpf, const struct capture_options *o
 {
 	const struct settings *settings = &options->settings;
 	struct bpf_map *always[] = {
-		bpf->maps.events,	  bpf->maps.threads,	   bpf->maps.pythons,
-		bpf->maps.notes,	  bpf->maps.target_pids,   bpf->maps.idle_records,
-		bpf->maps.survey_scratch, bpf->maps.sighting_logs,
+		bpf->maps.events,
+		bpf->maps.threads,
+		bpf->maps.pythons,
+		bpf->maps.notes,
+		bpf->maps.target_pids,
+		bpf->maps.idle_records,
+		bpf->maps.task_iter_scratch,
+		bpf->maps.sighting_logs,
 	};
 	unsigned ring_bytes = settings->profile ? PROFILE_RING_BYTES : RING_BYTES;
 	struct bpf_map *map;

@@ -12,9 +12,9 @@
  * often followed by one that needs a probe. So removals wait for a quiet spell, or for a pile.
  */
 #define QUIET_US G_USEC_PER_SEC
-#define MOST_STALE 32
+#define MAX_STALE 32
 
-#define MOST_SILENT_REMOVALS 20
+#define MAX_SILENT_REMOVALS 20
 #define WAIT_STEP_US 200
 
 struct uprobe {
@@ -72,7 +72,7 @@ static void *next_job(struct uprobe_worker *worker, bool was_quiet)
 {
 	if (!worker->stale.length)
 		return g_async_queue_pop(worker->jobs);
-	if (worker->stale.length > MOST_STALE)
+	if (worker->stale.length > MAX_STALE)
 		return NULL;
 	return g_async_queue_timeout_pop(worker->jobs, was_quiet ? 0 : QUIET_US);
 }
@@ -133,7 +133,7 @@ void uprobe_worker_free(struct uprobe_worker *worker)
 {
 	if (!worker)
 		return;
-	if (worker->probes > MOST_SILENT_REMOVALS)
+	if (worker->probes > MAX_SILENT_REMOVALS)
 		log_status("Removing %u uprobes, which can take the kernel 0.1 s each.",
 			   worker->probes);
 	g_async_queue_push(worker->jobs, worker);

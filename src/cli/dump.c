@@ -1,5 +1,5 @@
 /* gilscope dump: every thread's state and stack, now. */
-#include "session/dump.h"
+#include "dump/dump.h"
 
 #include <errno.h>
 #include <sys/signalfd.h>
@@ -12,7 +12,7 @@
 #include "cli/run.h"
 #include "report/dump_json.h"
 #include "report/dump_text.h"
-#include "session/launch.h"
+#include "target/launch.h"
 
 #define OPTION_JSON 256
 

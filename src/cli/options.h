@@ -3,7 +3,7 @@
 
 #include <argp.h>
 
-#include "session/options.h"
+#include "live/options.h"
 
 #define EXIT_USAGE 2
 

@@ -4,11 +4,11 @@
 
 #include "cli/commands.h"
 #include "cli/options.h"
-#include "cli/recording.h"
+#include "cli/outputs.h"
 #include "cli/run.h"
 
 #define HIGHEST_SAMPLE_HZ 10000
-#define MOST_MARKERS 2000000
+#define MAX_MARKERS 2000000
 #define PROGRESS_GAP_NS (250 * NS_PER_MS)
 
 enum {
@@ -24,7 +24,7 @@ enum {
 
 struct record {
 	struct session_options session;
-	struct recording recording;
+	struct outputs outputs;
 	const char *format_name;
 	GPtrArray *paths;
 	uint64_t duration_ns;
@@ -79,8 +79,8 @@ static void choose_files(struct record *record, const struct argp_state *state)
 	for (unsigned i = 0; i < record->paths->len; i++) {
 		const char *path = record->paths->pdata[i];
 		const struct format *format = record->format_name
-						      ? recording_format_named(record->format_name)
-						      : recording_format_of(path);
+						      ? outputs_format_named(record->format_name)
+						      : outputs_format_of(path);
 		unsigned first;
 
 		if (!format && record->format_name)
@@ -95,7 +95,7 @@ static void choose_files(struct record *record, const struct argp_state *state)
 				       path);
 		g_ptr_array_find_with_equal_func(record->paths, path, g_str_equal, &first);
 		if (first == i)
-			recording_add_file(&record->recording, path, format);
+			outputs_add_file(&record->outputs, path, format);
 	}
 }
 
@@ -115,7 +115,7 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 		g_ptr_array_add(record->paths, strcmp(argument, "/dev/stdout") ? argument : "-");
 		return 0;
 	case OPTION_VIEW:
-		record->recording.view = parse_view(state, argument);
+		record->outputs.view = parse_view(state, argument);
 		return 0;
 	case OPTION_FORMAT:
 		record->format_name = argument;
@@ -127,17 +127,17 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 		record->session.kernel_frames = true;
 		return 0;
 	case OPTION_UPROBES:
-		record->session.uprobes = record->recording.timeline_options.uprobes = true;
+		record->session.uprobes = record->outputs.timeline_options.uprobes = true;
 		return 0;
 	case OPTION_GC:
 		record->session.gc_spans = true;
 		return 0;
 	case OPTION_CPU_DELTA:
-		record->recording.timeline_options.cpu_delta = true;
+		record->outputs.timeline_options.cpu_delta = true;
 		return 0;
 	case OPTION_MAX_MARKERS:
-		record->recording.timeline_options.marker_budget =
-			options_number(state, "marker budget", argument, MOST_MARKERS);
+		record->outputs.timeline_options.marker_budget =
+			options_number(state, "marker budget", argument, MAX_MARKERS);
 		return 0;
 	case ARGP_KEY_SUCCESS:
 		choose_files(record, state);
@@ -197,8 +197,7 @@ static int trace(struct record *record)
 	}
 	if (!error) {
 		session_detach(session);
-		error = recording_write(&record->recording, window.profile,
-					session_stacks(session));
+		error = outputs_write(&record->outputs, window.profile, session_stacks(session));
 	}
 	window_clear(&window);
 	return session_finish(session, error);
@@ -214,8 +213,8 @@ int record_main(int argc, char **argv)
 	int status = EXIT_FAILURE;
 
 	options_parse(&argp, argc, argv, &record, &record.session.targets);
-	if (!recording_open(&record.recording, &record.session))
+	if (!outputs_open(&record.outputs, &record.session))
 		status = trace(&record);
-	recording_clear(&record.recording);
+	outputs_clear(&record.outputs);
 	return status;
 }

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "dump/dump.h"
 #include "report/dump_text.h"
-#include "session/dump.h"
 
 /* In one write, since stderr has no buffer and a launched command may share it. */
 static void print_dump(struct session *session)

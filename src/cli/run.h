@@ -1,7 +1,7 @@
 /* The parts of a run that commands have in common. */
 #pragma once
 
-#include "session/session.h"
+#include "live/session.h"
 
 /* Waits until the deadline, and answers SIGQUIT meanwhile. Returns false if the run has ended. */
 bool run_until(struct session *session, uint64_t deadline_ns);

@@ -94,10 +94,7 @@ static int print_due(struct stalls *stalls, bool last)
 		stalls->saw_gil |= gil_source_is_measured(
 			((struct process_report *)report->processes->pdata[i])->gil);
 	/* Folding sums the rows of a table, and costs no stall. */
-	for (unsigned i = report->losses->len; i--;)
-		if (!strcmp(g_array_index(report->losses, struct loss_count, i).reason,
-			    "folded_threads"))
-			g_array_remove_index(report->losses, i);
+	report->losses[LOSS_FOLDED_THREADS] = 0;
 	(stalls->json ? stall_log_write_losses_json : stall_log_write_losses)(stdout, report);
 	window_clear(&window);
 	return run_flush();

@@ -6,12 +6,12 @@
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/interval.h"
+#include "live/session.h"
 #include "screen/dashboard.h"
 #include "screen/terminal.h"
-#include "session/session.h"
 
 /* So that a flood of input cannot keep the tracer from its own work. */
-#define MOST_KEYS_AT_ONCE 256
+#define MAX_KEYS_AT_ONCE 256
 
 struct top {
 	struct session_options options;
@@ -62,7 +62,7 @@ static bool take_keys(struct top *top)
 {
 	int key;
 
-	for (int i = 0; i < MOST_KEYS_AT_ONCE && (key = getch()) != ERR; i++)
+	for (int i = 0; i < MAX_KEYS_AT_ONCE && (key = getch()) != ERR; i++)
 		if (!dashboard_press(top->dashboard, key))
 			return false;
 	return terminal_tend(top->terminal);

@@ -8,7 +8,7 @@
 #include "cli/run.h"
 #include "report/why_json.h"
 #include "report/why_text.h"
-#include "session/targets.h"
+#include "target/targets.h"
 #include "target/tasks.h"
 
 #define DEFAULT_DURATION_NS (10 * NS_PER_SECOND)

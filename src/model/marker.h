@@ -42,7 +42,7 @@ struct marker {
 	uint32_t stack;
 	int32_t syscall;
 	int32_t peer_tid;
-	uint16_t circumstances;
+	uint16_t tags;
 	uint8_t kind; /* enum marker_kind */
 	bool pinned;  /* kept however short it is */
 };

@@ -8,6 +8,7 @@ struct profile *profile_new(const struct report *report, const struct stack_tabl
 	profile->stacks = stacks;
 	for (int view = 0; view < VIEW_COUNT; view++)
 		profile->rows[view] = g_array_new(FALSE, FALSE, sizeof(struct profile_row));
+	profile->loop_stalls = g_array_new(FALSE, FALSE, sizeof(struct loop_stall_row));
 	return profile;
 }
 
@@ -17,46 +18,34 @@ void profile_free(struct profile *profile)
 		return;
 	for (int view = 0; view < VIEW_COUNT; view++)
 		g_array_unref(profile->rows[view]);
+	g_array_unref(profile->loop_stalls);
 	g_free(profile);
 }
 
 const char *view_name(enum view view)
 {
 	static const char *const names[VIEW_COUNT] = {
-		"wall", "cpu", "offcpu", "gil-wait", "gil-blame", "gil-held",
+		"wall", "cpu", "offcpu", "gil-wait", "gil-blame", "gil-held", "lock-blame",
 	};
 
 	return names[view];
 }
 
-const char *state_label(enum thread_state state)
-{
-	static const char *const labels[STATE_COUNT] = {
-		"[on-cpu]",
-		"[gil-wait]",
-		"[run-queue]",
-		"[sleep]",
-	};
-
-	return labels[state];
-}
-
-uint32_t stack_push_circumstances(struct stack_table *stacks, uint32_t stack,
-				  uint32_t circumstances)
+uint32_t stack_push_tags(struct stack_table *stacks, uint32_t stack, uint32_t tags)
 {
 	static const struct {
-		enum circumstance circumstance;
-		const char *label;
+		enum tag tag;
+		enum label label;
 	} labels[] = {
-		{IN_GC, "[gc]"},
-		{IN_STOP_THE_WORLD, "[stop-the-world]"},
-		{IN_OBJECT_LOCK, "[object lock]"},
-		{IN_BLOCKED_HOLD, "[blocked holding GIL]"},
-		{IN_PREEMPTED_HOLD, "[waiting for CPU holding GIL]"},
+		{IN_GC, LABEL_GC},
+		{IN_STOP_THE_WORLD, LABEL_STOP_THE_WORLD},
+		{IN_OBJECT_LOCK, LABEL_OBJECT_LOCK},
+		{IN_BLOCKED_HOLD, LABEL_BLOCKED_HOLD},
+		{IN_PREEMPTED_HOLD, LABEL_PREEMPTED_HOLD},
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(labels); i++)
-		if (circumstances & labels[i].circumstance)
+		if (tags & labels[i].tag)
 			stack = stack_push_label(stacks, stack, labels[i].label);
 	return stack;
 }

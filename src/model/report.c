@@ -14,6 +14,7 @@ static void process_report_free(void *pointer)
 	struct process_report *process = pointer;
 
 	g_free(process->comm);
+	g_free(process->cmdline);
 	g_free(process->python);
 	g_ptr_array_unref(process->threads);
 	g_free(process);
@@ -24,7 +25,6 @@ struct report *report_new(void)
 	struct report *report = g_new0(struct report, 1);
 
 	report->processes = g_ptr_array_new_with_free_func(process_report_free);
-	report->losses = g_array_new(FALSE, FALSE, sizeof(struct loss_count));
 	return report;
 }
 
@@ -33,7 +33,6 @@ void report_free(struct report *report)
 	if (!report)
 		return;
 	g_ptr_array_unref(report->processes);
-	g_array_unref(report->losses);
 	g_free(report);
 }
 
@@ -54,12 +53,27 @@ struct thread_report *report_add_thread(struct process_report *process)
 	return thread;
 }
 
-void report_add_loss(struct report *report, const char *reason, uint64_t count)
+bool report_has_losses(const struct report *report)
 {
-	struct loss_count loss = {reason, count};
+	for (int loss = 0; loss < LOSS_COUNT; loss++)
+		if (report->losses[loss])
+			return true;
+	return false;
+}
 
-	if (count)
-		g_array_append_val(report->losses, loss);
+const char *activity_name(enum activity activity)
+{
+	static const char *const names[ACTIVITY_COUNT] = {
+		[RUNNING_PYTHON] = "python", [RUNNING_NATIVE] = "native",
+		[RUNNING_GC] = "gc",	     [RUNNING_KERNEL] = "kernel",
+		[SLEEP_LOCK] = "lock",	     [SLEEP_NETWORK] = "network",
+		[SLEEP_DISK] = "disk",	     [SLEEP_PIPE] = "pipe",
+		[SLEEP_TIMER] = "timer",     [SLEEP_CHILD] = "child",
+		[SLEEP_POLL] = "poll",	     [SLEEP_STOPPED] = "stopped",
+		[SLEEP_OTHER] = "other",
+	};
+
+	return names[activity];
 }
 
 void histogram_add(struct histogram *sum, const struct histogram *part)

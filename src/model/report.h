@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "abi/states.h"
+#include "model/losses.h"
 
 struct histogram {
 	uint64_t count;
@@ -22,6 +23,24 @@ enum gil_source {
 	GIL_SOURCE_COUNT,
 };
 
+/* How a run was set up, as far as that decides what its figures mean. */
+struct run_settings {
+	uint64_t histogram_unit_ns;
+	uint64_t stall_ns;  /* 0 if stalls were not watched */
+	uint32_t sample_hz; /* 0 without stacks */
+	uint32_t machine_cpus;
+	bool timeline;
+	bool uprobes;
+	bool untraced_children; /* a target had descendants that were not followed */
+};
+
+/* The stop that a thread was in when the window ended. */
+struct blocked_on {
+	uint64_t since_ns; /* 0 if it was running; no earlier than the start of the run */
+	uint64_t holder;   /* the key of the thread that held the lock; 0 if none is known */
+	uint32_t deadlock; /* the same for all threads of one cycle; 0 if it is in none */
+};
+
 struct thread_report {
 	uint64_t key;	 /* unlike a tid, never reused */
 	int tid;	 /* 0 in a row that stands for many threads */
@@ -30,6 +49,8 @@ struct thread_report {
 	bool exited;
 	uint64_t wall_ns;
 	uint64_t state_ns[STATE_COUNT]; /* adds up to wall_ns */
+	uint64_t counters[COUNTER_COUNT];
+	struct blocked_on blocked;
 
 	/* Of the waits that ended in the window; meaningful if gil_source_is_measured(). */
 	uint64_t gil_waits;
@@ -47,29 +68,29 @@ struct thread_report {
 struct process_report {
 	uint64_t key; /* unlike a pid, never reused */
 	int pid;
+	int parent_pid; /* 0 if unknown */
 	char *comm;
-	char *python; /* such as "3.11.2"; NULL if not Python */
+	char *cmdline; /* as ps shows it; NULL if unknown */
+	char *python;  /* such as "3.11.2"; NULL if not Python */
 	bool exited;
 	enum gil_source gil;
 	uint64_t switch_interval_ns; /* 0 if unknown */
-	unsigned cpus;	    /* that its threads may run on; 0 if unknown, as without a profile */
-	GPtrArray *threads; /* struct thread_report, in the order first seen */
+	unsigned cpus; /* that its threads may run on; 0 if unknown, as without a profile */
+	unsigned quota_millicpus; /* the tightest quota of its cgroups; 0 if there is none */
+	uint64_t throttled_ns;	  /* how long that quota kept its cgroup from running */
+	GPtrArray *threads;	  /* struct thread_report, in the order first seen */
 	struct histogram histograms[HISTOGRAM_COUNT];
-};
-
-struct loss_count {
-	const char *reason; /* static, in snake_case */
-	uint64_t count;
 };
 
 struct report {
 	uint64_t start_ns; /* CLOCK_MONOTONIC */
 	uint64_t end_ns;
 	uint64_t start_unix_ns;
-	uint64_t histogram_unit_ns;
-	GPtrArray *processes;			/* struct process_report, in the order first seen */
+	struct run_settings settings;
+	uint64_t exact_stop_ns; /* the stacks of shorter stops were sampled; 0 if none was */
+	GPtrArray *processes;	/* struct process_report, in the order first seen */
 	struct histogram idle[HISTOGRAM_COUNT]; /* the idle task's; empty unless asked for */
-	GArray *losses;				/* struct loss_count, none of them zero */
+	uint64_t losses[LOSS_COUNT];
 };
 
 struct report *report_new(void);
@@ -78,7 +99,11 @@ void report_free(struct report *report);
 /* Each returns a zeroed entry that the report owns, along with whatever is put in it. */
 struct process_report *report_add_process(struct report *report);
 struct thread_report *report_add_thread(struct process_report *process);
-void report_add_loss(struct report *report, const char *reason, uint64_t count);
+
+bool report_has_losses(const struct report *report);
+
+/* As in JSON, such as "network"; NULL for ACTIVITY_UNKNOWN. */
+const char *activity_name(enum activity activity);
 
 void histogram_add(struct histogram *sum, const struct histogram *part);
 

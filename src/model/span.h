@@ -23,8 +23,9 @@ struct span {
 	uint64_t probed_since_ns; /* on SPAN_GIL_HOLD: holds before this may have gone unseen */
 
 	uint32_t stack; /* EMPTY_STACK if there is none */
-	uint32_t circumstances;
-	int32_t syscall;  /* on SPAN_OFF_CPU; negative outside a system call */
-	int32_t peer_tid; /* the waker or creator; 0 for an interrupt, or if unknown */
+	uint32_t tags;
+	int32_t syscall;	/* on SPAN_OFF_CPU; negative outside a system call */
+	int32_t peer_tid;	/* the waker or creator; 0 for an interrupt, or if unknown */
+	enum activity activity; /* on SPAN_OFF_CPU and SPAN_SAMPLE */
 	enum span_kind kind;
 };

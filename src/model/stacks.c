@@ -29,7 +29,7 @@ static gboolean frame_equal(const void *left, const void *right)
 	const struct frame *a = left, *b = right;
 
 	return a->kind == b->kind && a->function == b->function && a->file == b->file &&
-	       a->line == b->line && a->first_line == b->first_line;
+	       a->line == b->line && a->first_line == b->first_line && a->coroutine == b->coroutine;
 }
 
 static guint node_hash(const void *key)
@@ -62,15 +62,22 @@ void stack_table_free(struct stack_table *table)
 	g_free(table);
 }
 
+const char *stack_table_intern(struct stack_table *table, const char *text)
+{
+	return g_string_chunk_insert_const(table->strings, text);
+}
+
 static uint32_t intern_frame(struct stack_table *table, struct frame frame)
 {
 	void *id;
 
-	frame.function = g_string_chunk_insert_const(table->strings, frame.function);
-	frame.file = g_string_chunk_insert_const(table->strings, frame.file ? frame.file : "");
+	frame.function = stack_table_intern(table, frame.function);
+	frame.file = stack_table_intern(table, frame.file ? frame.file : "");
 	if (!g_hash_table_lookup_extended(table->frame_ids, &frame, NULL, &id)) {
 		struct frame *stored = g_memdup2(&frame, sizeof(frame));
 
+		stored->label =
+			frame.kind == FRAME_LABEL ? label_named(frame.function) : LABEL_NONE;
 		id = GUINT_TO_POINTER(table->frames->len);
 		g_ptr_array_add(table->frames, stored);
 		g_hash_table_insert(table->frame_ids, stored, id);
@@ -92,9 +99,15 @@ uint32_t stack_push(struct stack_table *table, uint32_t parent, const struct fra
 	return id;
 }
 
-uint32_t stack_push_label(struct stack_table *table, uint32_t parent, const char *label)
+uint32_t stack_push_label(struct stack_table *table, uint32_t parent, enum label label)
 {
-	return stack_push(table, parent, &(struct frame){.kind = FRAME_LABEL, .function = label});
+	return stack_push(table, parent,
+			  &(struct frame){.kind = FRAME_LABEL, .function = label_text(label)});
+}
+
+bool stack_ends_in(const struct stack_table *table, uint32_t stack, enum label label)
+{
+	return stack != EMPTY_STACK && stack_frame(table, stack)->label == label;
 }
 
 uint32_t stack_parent(const struct stack_table *table, uint32_t stack)

@@ -3,6 +3,8 @@
 
 #include <stdint.h>
 
+#include "model/labels.h"
+
 enum frame_kind {
 	FRAME_PYTHON,
 	FRAME_NATIVE,
@@ -16,6 +18,8 @@ struct frame {
 	const char *file;     /* the source file or the library; "" if there is none */
 	int line;	      /* 0 if unknown */
 	int first_line;	      /* of the function; 0 if unknown */
+	bool coroutine;	      /* of an `async def` */
+	enum label label;     /* set by the table; LABEL_NONE unless it is a FRAME_LABEL */
 };
 
 /*
@@ -30,7 +34,13 @@ void stack_table_free(struct stack_table *table);
 
 /* These copy the strings. */
 uint32_t stack_push(struct stack_table *table, uint32_t parent, const struct frame *frame);
-uint32_t stack_push_label(struct stack_table *table, uint32_t parent, const char *label);
+uint32_t stack_push_label(struct stack_table *table, uint32_t parent, enum label label);
+
+/* The table's own copy of a string, which is the same for equal text. */
+const char *stack_table_intern(struct stack_table *table, const char *text);
+
+/* Whether the innermost frame is this label. */
+bool stack_ends_in(const struct stack_table *table, uint32_t stack, enum label label);
 
 /* Not for EMPTY_STACK. */
 uint32_t stack_parent(const struct stack_table *table, uint32_t stack);

@@ -1,4 +1,5 @@
-/* One long GIL wait. Strings are valid UTF-8 but untrusted, and are only lent. */
+/* One long GIL wait, or one long step of an event loop. Strings are valid UTF-8 but untrusted, and
+ * are only lent. */
 #pragma once
 
 #include <stdbool.h>
@@ -18,6 +19,7 @@ struct stall_report {
 	uint64_t duration_ns; /* so far, if ongoing */
 	bool ongoing;	      /* then it comes again at each snapshot, and once more when it ends */
 	bool clipped;	      /* it may have begun before tracing did */
+	bool of_loop;	      /* then `waiter` is the loop's thread, and there is no holder */
 	uint64_t switch_interval_ns; /* how often the waiter looked at the GIL; 0 if unknown */
 	struct stall_party waiter;
 
@@ -26,5 +28,5 @@ struct stall_report {
 	uint64_t gil;
 	uint64_t hold_number; /* with pid and gil, the same for all whom one hold stalled */
 	uint64_t hold_ns;     /* at least this long */
-	uint32_t holder_circumstances;
+	uint32_t holder_tags;
 };

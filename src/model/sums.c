@@ -1,22 +1,9 @@
 #include "model/sums.h"
 
-static void add_loss(GArray *sum, const struct loss_count *loss)
+void sums_add_losses(uint64_t sum[LOSS_COUNT], const uint64_t part[LOSS_COUNT])
 {
-	for (guint i = 0; i < sum->len; i++) {
-		struct loss_count *known = &g_array_index(sum, struct loss_count, i);
-
-		if (g_str_equal(known->reason, loss->reason)) {
-			known->count += loss->count;
-			return;
-		}
-	}
-	g_array_append_vals(sum, loss, 1);
-}
-
-void sums_add_losses(GArray *sum, const GArray *part)
-{
-	for (guint i = 0; i < part->len; i++)
-		add_loss(sum, &g_array_index(part, struct loss_count, i));
+	for (int loss = 0; loss < LOSS_COUNT; loss++)
+		sum[loss] += part[loss];
 }
 
 void sums_add_thread(struct thread_report *sum, const struct thread_report *thread)
@@ -26,6 +13,8 @@ void sums_add_thread(struct thread_report *sum, const struct thread_report *thre
 	sum->wall_ns += thread->wall_ns;
 	for (int state = 0; state < STATE_COUNT; state++)
 		sum->state_ns[state] += thread->state_ns[state];
+	for (int counter = 0; counter < COUNTER_COUNT; counter++)
+		sum->counters[counter] += thread->counters[counter];
 	sum->gil_waits += thread->gil_waits;
 	sum->gil_wait_max_ns = MAX(sum->gil_wait_max_ns, thread->gil_wait_max_ns);
 	sum->gil_takes += thread->gil_takes;

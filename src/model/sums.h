@@ -3,8 +3,7 @@
 
 #include "model/report.h"
 
-/* Both hold struct loss_count. `sum` keeps one entry for each reason. */
-void sums_add_losses(GArray *sum, const GArray *part);
+void sums_add_losses(uint64_t sum[LOSS_COUNT], const uint64_t part[LOSS_COUNT]);
 
 /* These count the threads in `folded`. Percentiles cannot be summed, so a sum has none. */
 void sums_add_thread(struct thread_report *sum, const struct thread_report *thread);

@@ -33,7 +33,7 @@ uint64_t native_libraries_refused(const struct native *native);
 struct frame native_describe(struct native *native, uint64_t image, uint64_t address,
 			     bool *in_eval_loop);
 
-/* The user-space twin of native_walk() in bpf/native_walk.h, for a thread that is blocked. */
+/* The user-space twin of native_walk() in bpf/walk/native_walk.h, for a thread that is blocked. */
 struct native_stack;
 void native_walk_blocked(struct native *native, uint64_t image,
 			 const struct user_registers *registers, struct native_stack *stack);

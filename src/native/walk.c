@@ -2,7 +2,7 @@
 
 #include <sys/cdefs.h>
 
-#include "unwinder.h"
+#include "walk/unwinder.h"
 
 struct walker {
 	struct unwinder unwinder; /* first, so that a pointer to it is a pointer to the whole */

@@ -1,4 +1,4 @@
-/* The unwinder of bpf/unwinder.h, run in user space. */
+/* The unwinder of bpf/walk/unwinder.h, run in user space. */
 #pragma once
 
 #include "abi/events.h"

@@ -1,6 +1,6 @@
 #include "python/walker.h"
 
-#include "python_walk.h"
+#include "walk/python_walk.h"
 
 struct python_walker {
 	const struct process *process;

@@ -10,7 +10,7 @@
 #include "report/names.h"
 
 enum {
-	MOST_VISIBLE = 15,
+	MAX_VISIBLE = 15,
 	VISIBLE_SLICES = 100000, /* shared by the threads that are visible at first */
 	HIDDEN_SLICES = 50000,
 };
@@ -46,7 +46,7 @@ static void choose_visible(struct rows *rows)
 	for (guint i = 0; i < ranking->len; i++) {
 		struct row *row = ranking->pdata[i];
 
-		row->visible = i < MOST_VISIBLE;
+		row->visible = i < MAX_VISIBLE;
 		if (!row->thread->folded)
 			rows->wall_ns[row->visible] += row->thread->wall_ns;
 	}

@@ -3,8 +3,8 @@
 
 #include <stdio.h>
 
+#include "account/timeline.h"
 #include "model/stacks.h"
-#include "report/timeline.h"
 
 /* Finishes the timeline, and adds labels to `stacks`. Write errors stay in the stream. */
 int gecko_write(FILE *out, bool gzip, struct timeline *timeline, const struct report *report,

@@ -3,7 +3,6 @@
 
 #include "model/profile.h"
 
-#define LABEL_LEFT_OUT "[left out]"
 #define STATE_BITS 3
 #define STACK_BITS 32
 
@@ -28,14 +27,14 @@ static uint32_t make_leaf(struct gecko_writer *writer, uint64_t key)
 					 stack == EMPTY_STACK	   ? LABEL_NO_FRAMES
 					 : stack == STACK_LEFT_OUT ? LABEL_LEFT_OUT
 								   : LABEL_NOT_SAMPLED);
-	stack = stack_push_circumstances(writer->stacks, stack, key >> (STACK_BITS + STATE_BITS));
+	stack = stack_push_tags(writer->stacks, stack, key >> (STACK_BITS + STATE_BITS));
 	return stack_push_label(writer->stacks, stack, state_label(state));
 }
 
 static void add_piece(struct gecko_writer *writer, GArray *samples, struct piece piece,
 		      uint64_t slice_ns, bool state_ends)
 {
-	uint64_t key = ((uint64_t)piece.circumstances << STATE_BITS | piece.state) << STACK_BITS;
+	uint64_t key = ((uint64_t)piece.tags << STATE_BITS | piece.state) << STACK_BITS;
 	uint64_t length = piece.end_ns - piece.start_ns;
 	struct sample sample = {.stack =
 					gecko_memo(writer, MEMO_LEAF, key | piece.stack, make_leaf),

@@ -21,8 +21,7 @@ static unsigned category_of(const struct frame *frame)
 		break;
 	}
 	for (int state = 0; state <= STATE_UNKNOWN; state++)
-		if (!strcmp(frame->function,
-			    state == STATE_UNKNOWN ? LABEL_LOST : state_label(state)))
+		if (frame->label == (state == STATE_UNKNOWN ? LABEL_LOST : state_label(state)))
 			return CATEGORY_FIRST_STATE + state;
 	return CATEGORY_OTHER;
 }

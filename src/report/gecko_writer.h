@@ -3,8 +3,8 @@
 
 #include <stdio.h>
 
+#include "account/timeline.h"
 #include "report/catalog.h"
-#include "report/timeline.h"
 
 enum gecko_category {
 	CATEGORY_OTHER,

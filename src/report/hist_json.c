@@ -95,19 +95,21 @@ static void write_histogram(const struct hist_section *section, void *context)
 
 void hist_json_write_losses(FILE *out, const struct report *report)
 {
-	fputc('{', out);
-	for (guint i = 0; i < report->losses->len; i++) {
-		const struct loss_count *loss =
-			&g_array_index(report->losses, struct loss_count, i);
+	const char *separator = "";
 
-		fprintf(out, "%s\"%s\":%" PRIu64, i ? "," : "", loss->reason, loss->count);
+	fputc('{', out);
+	for (int loss = 0; loss < LOSS_COUNT; loss++) {
+		if (!report->losses[loss])
+			continue;
+		fprintf(out, "%s\"%s\":%" PRIu64, separator, loss_name(loss), report->losses[loss]);
+		separator = ",";
 	}
 	fputc('}', out);
 }
 
 void hist_json_write(FILE *out, const struct report *report, const struct hist_format *format)
 {
-	struct histogram_list list = {out, report->histogram_unit_ns, ""};
+	struct histogram_list list = {out, report->settings.histogram_unit_ns, ""};
 
 	fprintf(out,
 		"{\"schema\":1,\"start_ns\":%" PRIu64 ",\"end_ns\":%" PRIu64

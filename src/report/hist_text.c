@@ -48,7 +48,7 @@ static void write_section(const struct hist_section *section, void *context)
 {
 	struct printer *printer = context;
 	const struct histogram *histogram = section->histogram;
-	uint64_t unit_ns = printer->report->histogram_unit_ns;
+	uint64_t unit_ns = printer->report->settings.histogram_unit_ns;
 	const char *unit = unit_name(unit_ns);
 
 	if (!histogram || !histogram->count)
@@ -106,17 +106,18 @@ char *hist_text_losses(const struct report *report)
 {
 	GString *text = g_string_new(NULL);
 
-	for (guint i = 0; i < report->losses->len; i++) {
-		const struct loss_count *loss =
-			&g_array_index(report->losses, struct loss_count, i);
+	for (int loss = 0; loss < LOSS_COUNT; loss++) {
+		const char *name = loss_name(loss);
+		uint64_t count = report->losses[loss];
 
-		g_string_append(text, i ? ", " : "");
-		if (g_str_has_suffix(loss->reason, "_ns"))
-			g_string_append_printf(text, "%s of %.*s", text_duration(loss->count).text,
-					       (int)(strlen(loss->reason) - strlen("_ns")),
-					       loss->reason);
+		if (!count)
+			continue;
+		g_string_append(text, text->len ? ", " : "");
+		if (loss_is_time(loss))
+			g_string_append_printf(text, "%s of %.*s", text_duration(count).text,
+					       (int)(strlen(name) - strlen("_ns")), name);
 		else
-			g_string_append_printf(text, "%" PRIu64 " %s", loss->count, loss->reason);
+			g_string_append_printf(text, "%" PRIu64 " %s", count, name);
 	}
 	g_strdelimit(text->str, "_", ' ');
 	return g_string_free(text, !text->len);

@@ -130,14 +130,11 @@ static void write_processes(const struct family *family, samples_fn *write_sampl
 
 static void write_losses(const struct family *family)
 {
-	const GArray *losses = family->counters->losses;
-
-	for (guint i = 0; i < losses->len; i++) {
-		const struct loss_count *loss = &g_array_index(losses, struct loss_count, i);
+	for (int loss = 0; loss < LOSS_COUNT; loss++) {
 		g_autoptr(GString) labels = g_string_new(family->exporter_label);
 
-		append_label(labels, "reason", loss->reason);
-		write_count(family, labels->str, loss->count);
+		append_label(labels, "reason", loss_name(loss));
+		write_count(family, labels->str, family->counters->losses[loss]);
 	}
 }
 

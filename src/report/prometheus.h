@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "model/counters.h"
+#include "analysis/counters.h"
 
 struct exporter_status {
 	const char *name; /* on every series, since node_exporter refuses one that two files have */

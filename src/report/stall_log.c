@@ -76,7 +76,7 @@ static void write_holder(FILE *out, const struct stall_group *group,
 		fputs("an unidentified thread", out);
 	if (group->cause == STALL_HOLD)
 		fprintf(out, " for at least %s", text_duration(witness->hold_ns).text);
-	fputs(witness->holder_circumstances & IN_GC ? ", collecting garbage (GC)\n" : "\n", out);
+	fputs(witness->holder_tags & IN_GC ? ", collecting garbage (GC)\n" : "\n", out);
 	write_stack(out, stacks, witness->holder.stack);
 }
 
@@ -149,7 +149,7 @@ void stall_log_write_json(FILE *out, const struct stall_group *group,
 		write_party_json(out, &witness->holder, stacks);
 		fprintf(out, ",\"hold_ns\":%s,\"gc\":%s}",
 			json_text_number(witness->hold_ns, witness->hold_ns).text,
-			witness->holder_circumstances & IN_GC ? "true" : "false");
+			witness->holder_tags & IN_GC ? "true" : "false");
 	}
 	fputs(",\"waiters\":[", out);
 	for (size_t i = 0; i < group->count; i++) {
@@ -173,7 +173,7 @@ void stall_log_write_losses(FILE *out, const struct report *report)
 
 void stall_log_write_losses_json(FILE *out, const struct report *report)
 {
-	if (!report->losses->len)
+	if (!report_has_losses(report))
 		return;
 	fprintf(out,
 		"{\"schema\":1,\"type\":\"lost\",\"start_ns\":%" PRIu64

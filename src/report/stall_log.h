@@ -3,9 +3,9 @@
 
 #include <stdio.h>
 
+#include "analysis/stall_groups.h"
 #include "model/report.h"
 #include "model/stacks.h"
-#include "model/stall_groups.h"
 
 void stall_log_write(FILE *out, const struct stall_group *group, const struct stack_table *stacks);
 void stall_log_write_json(FILE *out, const struct stall_group *group,

@@ -7,8 +7,8 @@
 
 enum {
 	ALWAYS_SHOWN = 10, /* threads of a process, or processes; more only if they are busy */
-	MOST_THREADS = 40,
-	MOST_PROCESSES = 20,
+	MAX_THREADS = 40,
+	MAX_PROCESSES = 20,
 	IDLE_FRACTION = 1000, /* of the window */
 	NAME_COLUMNS = 34,
 	HOLD_COLUMNS = 14,
@@ -153,7 +153,7 @@ static void write_process(FILE *out, const struct report *report,
 		g_array_append_val(ranking, ranked);
 		table.waits |= thread->state_ns[STATE_GIL_WAIT] != 0; /* before an exec */
 	}
-	shown = rank(ranking, report, MOST_THREADS);
+	shown = rank(ranking, report, MAX_THREADS);
 	for (guint i = 0; i < ranking->len; i++) {
 		if (i < shown)
 			g_ptr_array_add(rows, (void *)ranked_at(ranking, i)->entry);
@@ -190,7 +190,7 @@ void thread_table_write(FILE *out, const struct report *report)
 		ranked.gil_wait_ns = is_idle(&ranked, report) ? 0 : sum.state_ns[STATE_GIL_WAIT];
 		g_array_append_val(ranking, ranked);
 	}
-	shown = rank(ranking, report, MOST_PROCESSES);
+	shown = rank(ranking, report, MAX_PROCESSES);
 	for (guint i = 0; i < ranking->len; i++) {
 		if (i < shown)
 			write_process(out, report, ranked_at(ranking, i)->entry);

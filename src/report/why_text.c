@@ -12,8 +12,8 @@ enum {
 	COLUMNS = 80,
 	NAME_COLUMNS = 28,
 	LINES_FOR_DETAIL = 20, /* a problem that would start lower gets one line */
-	MOST_BRIEF_PROBLEMS = 3,
-	MOST_PROCESSES_NAMED = 3,
+	MAX_BRIEF_PROBLEMS = 3,
+	MAX_PROCESSES_NAMED = 3,
 	MINOR_FRACTION = 10, /* a function with less than this part of the time is left out */
 	NEGLIGIBLE_FRACTION = 1000,
 };
@@ -120,14 +120,14 @@ static void add_processes(GString *page, const GPtrArray *problem)
 		add_paragraph(page, "   Process   ", "%s", name);
 		return;
 	}
-	for (unsigned i = 1; i < MIN(problem->len, MOST_PROCESSES_NAMED); i++) {
+	for (unsigned i = 1; i < MIN(problem->len, MAX_PROCESSES_NAMED); i++) {
 		const struct finding *finding = problem->pdata[i];
 
 		g_string_append_printf(others, "%s%d (%s)", i > 1 ? ", " : "",
 				       finding->process->pid, text_duration(finding->cost_ns).text);
 	}
-	if (problem->len > MOST_PROCESSES_NAMED)
-		g_string_append_printf(others, " and %u more", problem->len - MOST_PROCESSES_NAMED);
+	if (problem->len > MAX_PROCESSES_NAMED)
+		g_string_append_printf(others, " and %u more", problem->len - MAX_PROCESSES_NAMED);
 	add_paragraph(page, "   Process   ",
 		      "%s lost %s, and is shown below. The same is found in %s.", name,
 		      text_duration(first->cost_ns).text, others->str);
@@ -192,7 +192,7 @@ static void add_problems(GString *page, const struct diagnosis *diagnosis)
 	if (index == count)
 		return;
 	g_string_append_c(page, '\n');
-	for (end = MIN(count, index + MOST_BRIEF_PROBLEMS); index < end; index++)
+	for (end = MIN(count, index + MAX_BRIEF_PROBLEMS); index < end; index++)
 		add_brief_problem(page, diagnosis_problem(diagnosis, index), index);
 	g_string_append_printf(page, "--json gives all %u findings in full.\n",
 			       diagnosis->findings->len);

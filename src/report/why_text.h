@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "model/diagnosis.h"
+#include "analysis/diagnosis.h"
 
 /* One screen, 80 columns wide, however many processes there are. */
 void why_text_write(FILE *out, const struct diagnosis *diagnosis);

@@ -1,7 +1,7 @@
 /* What `why` says, in both its outputs. Results are printable; free those that are not const. */
 #pragma once
 
-#include "model/diagnosis.h"
+#include "analysis/diagnosis.h"
 
 char *why_words_verdict(const struct diagnosis *diagnosis);
 const char *why_words_title(const struct finding *finding);

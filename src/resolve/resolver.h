@@ -6,15 +6,6 @@
 #include "native/native.h"
 #include "python/python.h"
 
-/* At the root of a stack whose outer frames are missing. */
-#define LABEL_TRUNCATED "[truncated]"
-#define LABEL_TORN "[torn]"
-#define LABEL_NATIVE_TRUNCATED "[native stack truncated]"
-#define LABEL_NATIVE_NO_TABLE "[no unwind table]"
-#define LABEL_NATIVE_TORN "[native stack torn]"
-/* In place of a Python frame whose name could not be read. */
-#define LABEL_UNKNOWN_CODE "[unknown code]"
-
 struct resolver;
 
 /* Borrows `stacks` and `native`, which is NULL if no native frames are captured. */

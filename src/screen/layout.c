@@ -7,8 +7,8 @@
 #include "report/thread_table.h"
 #include "screen/state.h"
 
-#define LEAST_THREAD_LINES 5 /* each of these counts its heading */
-#define LEAST_BLOCKER_LINES 3
+#define MIN_THREAD_LINES 5 /* each of these counts its heading */
+#define MIN_BLOCKER_LINES 3
 
 static char *const help[] = {
 	"Up Down j k     select a line; with several processes, the lower panes follow",
@@ -105,8 +105,8 @@ static void draw_overview(struct dashboard *dashboard, struct area area)
 	const struct listing_line *line = dashboard_line(dashboard, dashboard->selected);
 	const struct process_report *only = line ? line->process : NULL;
 	int heat_lines = pane_heat_height(
-		MIN(area.height * 3 / 8, area.height - LEAST_THREAD_LINES - LEAST_BLOCKER_LINES));
-	int blocker_lines = MAX(area.height / 5, LEAST_BLOCKER_LINES);
+		MIN(area.height * 3 / 8, area.height - MIN_THREAD_LINES - MIN_BLOCKER_LINES));
+	int blocker_lines = MAX(area.height / 5, MIN_BLOCKER_LINES);
 
 	if (heat_lines)
 		pane_heat(take_bottom(&area, heat_lines), scene->report, scene->heat,
@@ -114,7 +114,7 @@ static void draw_overview(struct dashboard *dashboard, struct area area)
 	/* Spare lines go in fours, or each thread that comes and goes would move the panes. */
 	blocker_lines +=
 		MAX(area.height - blocker_lines - (int)dashboard->listing->len - 1, 0) & ~3;
-	if (area.height >= LEAST_THREAD_LINES + LEAST_BLOCKER_LINES)
+	if (area.height >= MIN_THREAD_LINES + MIN_BLOCKER_LINES)
 		pane_blockers(take_bottom(&area, blocker_lines), scene->report, scene->blockers,
 			      only);
 	draw_threads(dashboard, area);
@@ -131,7 +131,7 @@ static void draw_stack(struct dashboard *dashboard, struct area area)
 {
 	int selected = dashboard->selected;
 
-	if (selected >= 0 && area.height >= LEAST_THREAD_LINES) {
+	if (selected >= 0 && area.height >= MIN_THREAD_LINES) {
 		pane_threads((struct area){area.top, 2}, dashboard->listing, selected, -1);
 		area = take_bottom(&area, area.height - 2);
 	}
@@ -141,7 +141,7 @@ static void draw_stack(struct dashboard *dashboard, struct area area)
 void dashboard_draw(struct dashboard *dashboard)
 {
 	g_autofree char *losses = hist_text_losses(dashboard->totals);
-	bool roomy = LINES > LEAST_THREAD_LINES + 3;
+	bool roomy = LINES > MIN_THREAD_LINES + 3;
 	struct area body = {0, LINES};
 
 	erase();

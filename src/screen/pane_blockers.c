@@ -5,13 +5,13 @@
 
 #define PID_WIDTH 8
 
-static const char *circumstance_note(uint32_t circumstances)
+static const char *tag_note(uint32_t tags)
 {
-	if (circumstances & IN_GC)
+	if (tags & IN_GC)
 		return " [gc]";
-	if (circumstances & IN_BLOCKED_HOLD)
+	if (tags & IN_BLOCKED_HOLD)
 		return " [blocked]";
-	return circumstances & IN_PREEMPTED_HOLD ? " [no CPU]" : "";
+	return tags & IN_PREEMPTED_HOLD ? " [no CPU]" : "";
 }
 
 /* What does not fit loses its directory first, and then the library code that it was in. */
@@ -30,8 +30,8 @@ static char *describe(const struct blocker *blocker, int width)
 		name = names_frame(&frame);
 		g_free(text);
 		text = g_strconcat(name, with_inside ? " in " : "",
-				   with_inside ? inside->function : "",
-				   circumstance_note(blocker->circumstances), NULL);
+				   with_inside ? inside->function : "", tag_note(blocker->tags),
+				   NULL);
 	}
 	return text;
 }

@@ -84,7 +84,8 @@ void pane_heat(struct area area, const struct report *report, const struct heat 
 	if (pane_explain_no_gil(area, report, only))
 		return;
 	for (int row = 0; row < scale->rows; row++) {
-		uint64_t edge_ns = report->histogram_unit_ns << row_start(scale, MAX(row, 1));
+		uint64_t edge_ns = report->settings.histogram_unit_ns
+				   << row_start(scale, MAX(row, 1));
 		g_autofree char *label = g_strconcat(row ? "" : "<", text_duration(edge_ns).text,
 						     row ? "+" : "", NULL);
 
@@ -96,7 +97,7 @@ void pane_heat(struct area area, const struct report *report, const struct heat 
 		struct histogram waits;
 
 		if (heat_column(heat, age, only, &waits))
-			draw_column(column, scale, report->histogram_unit_ns, &waits);
+			draw_column(column, scale, report->settings.histogram_unit_ns, &waits);
 		else
 			pen_print(&column, STYLE_FAINT, "?");
 	}

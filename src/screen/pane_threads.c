@@ -8,7 +8,7 @@
 #include "screen/panes.h"
 
 #define ID_WIDTH 9 /* with the selection's mark */
-#define MOST_NAME_WIDTH 40
+#define MAX_NAME_WIDTH 40
 
 /* The first are those of enum thread_state. */
 enum column {
@@ -72,7 +72,7 @@ static struct widths choose_widths(void)
 		widths.shown[column] = true;
 		room -= columns[column].width;
 	}
-	widths.name = MIN(room * 4 / 9, MOST_NAME_WIDTH);
+	widths.name = MIN(room * 4 / 9, MAX_NAME_WIDTH);
 	widths.bar = room - widths.name;
 	return widths;
 }

@@ -1,9 +1,9 @@
 /* The parts of the screen. Each fills its area, heading included, and keeps no state. */
 #pragma once
 
-#include "model/blockers.h"
-#include "model/heat.h"
-#include "model/listing.h"
+#include "analysis/blockers.h"
+#include "analysis/heat.h"
+#include "analysis/listing.h"
 #include "screen/canvas.h"
 
 /* Of a listing, from line `first`. `selected` is negative if no line is. */

@@ -15,7 +15,7 @@
 #include "screen/canvas.h"
 
 #define STANDARD_FDS 3
-#define MOST_HELD_BYTES (1 << 20)
+#define MAX_HELD_BYTES (1 << 20)
 #define ESCAPE_DELAY_MS 50
 
 struct terminal {
@@ -126,7 +126,7 @@ int terminal_show(struct terminal *terminal)
 
 static void trim_held(struct terminal *terminal)
 {
-	off_t start = lseek(terminal->held_fd, 0, SEEK_END) - MOST_HELD_BYTES;
+	off_t start = lseek(terminal->held_fd, 0, SEEK_END) - MAX_HELD_BYTES;
 
 	if (start <= terminal->held_start)
 		return;
@@ -137,11 +137,11 @@ static void trim_held(struct terminal *terminal)
 
 static void print_held(struct terminal *terminal)
 {
-	g_autofree char *text = g_malloc(MOST_HELD_BYTES);
+	g_autofree char *text = g_malloc(MAX_HELD_BYTES);
 	ssize_t size;
 
 	trim_held(terminal);
-	size = pread(terminal->held_fd, text, MOST_HELD_BYTES, terminal->held_start);
+	size = pread(terminal->held_fd, text, MAX_HELD_BYTES, terminal->held_start);
 	if (size <= 0)
 		return;
 	terminal->held_start += size;

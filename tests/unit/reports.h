@@ -21,7 +21,7 @@ static inline struct report *make_report(uint64_t window_ns)
 
 	report->start_ns = START_NS;
 	report->end_ns = START_NS + window_ns;
-	report->histogram_unit_ns = NS_PER_US;
+	report->settings.histogram_unit_ns = NS_PER_US;
 	return report;
 }
 

@@ -17,7 +17,12 @@ struct fixture {
 static uint32_t call(struct stack_table *stacks, uint32_t parent, const char *function,
 		     const char *file, int line)
 {
-	return stack_push(stacks, parent, &(struct frame){FRAME_PYTHON, function, file, line, 1});
+	return stack_push(stacks, parent,
+			  &(struct frame){.kind = FRAME_PYTHON,
+					  .function = function,
+					  .file = file,
+					  .line = line,
+					  .first_line = 1});
 }
 
 static uint32_t deep_stack(void *stacks, uint64_t thread_key)
@@ -72,10 +77,13 @@ static const char *after(struct fixture *fixture, const char *keys)
 }
 
 static void blame(struct profile *profile, const struct thread_report *thread, uint32_t stack,
-		  uint32_t circumstances, uint64_t ms)
+		  uint32_t tags, uint64_t ms)
 {
-	struct profile_row row = {profile->report->processes->pdata[0], thread, stack,
-				  circumstances, ms * NS_PER_MS};
+	struct profile_row row = {.process = profile->report->processes->pdata[0],
+				  .thread = thread,
+				  .stack = stack,
+				  .tags = tags,
+				  .ns = ms * NS_PER_MS};
 
 	g_array_append_val(profile->rows[VIEW_GIL_BLAME], row);
 }
@@ -102,7 +110,7 @@ static void feed(struct fixture *fixture, uint64_t seconds, uint64_t waits, int 
 	blame(profile, hog, call(stacks, load, "decode", "/usr/lib/python3.11/json.py", 3), IN_GC,
 	      300);
 	blame(profile, NULL, stack_push_label(stacks, EMPTY_STACK, LABEL_GIL_FREE), 0, 100);
-	report_add_loss(report, "thread_exits", 2);
+	report->losses[LOSS_THREAD_EXITS] += 2;
 	dashboard_add(fixture->dashboard, report, profile);
 	profile_free(profile);
 }

@@ -124,7 +124,7 @@ static void buckets_and_losses_accumulate_and_renames_stop(void **state)
 		process->histograms[HISTOGRAM_GIL_WAIT] = (struct histogram){
 			3, 150 * NS_PER_MS + 1, {[0] = 1, [12] = 1, [HISTOGRAM_BUCKETS - 1] = 1}};
 		process->comm[0] = (char)('0' + i);
-		report_add_loss(report, "events", 2);
+		report->losses[LOSS_EVENTS] += 2;
 		add(counters, report);
 	}
 	text = finish(counters);

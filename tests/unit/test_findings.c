@@ -1,7 +1,7 @@
 #include "reports.h"
 
+#include "analysis/blockers.h"
 #include "base/text.h"
-#include "model/blockers.h"
 #include "report/why_json.h"
 #include "report/why_text.h"
 #include "report/why_words.h"
@@ -51,7 +51,11 @@ static uint32_t call(struct case_file *file, uint32_t caller, const char *functi
 		     const char *path)
 {
 	return stack_push(file->stacks, caller,
-			  &(struct frame){FRAME_PYTHON, function, path, 7, 1});
+			  &(struct frame){.kind = FRAME_PYTHON,
+					  .function = function,
+					  .file = path,
+					  .line = 7,
+					  .first_line = 1});
 }
 
 static uint32_t own(struct case_file *file, const char *function)
@@ -60,9 +64,13 @@ static uint32_t own(struct case_file *file, const char *function)
 }
 
 static void add(struct case_file *file, enum view view, const struct thread_report *thread,
-		uint32_t stack, uint32_t circumstances, uint64_t ms)
+		uint32_t stack, uint32_t tags, uint64_t ms)
 {
-	struct profile_row row = {file->process, thread, stack, circumstances, ms * MS};
+	struct profile_row row = {.process = file->process,
+				  .thread = thread,
+				  .stack = stack,
+				  .tags = tags,
+				  .ns = ms * MS};
 
 	g_array_append_val(file->profile->rows[view], row);
 }
@@ -86,12 +94,13 @@ static struct thread_report *worker(struct case_file *file, const char *name, ui
 }
 
 static void blame(struct case_file *file, const struct thread_report *thread, const char *function,
-		  uint32_t circumstances, uint64_t ms)
+		  uint32_t tags, uint64_t ms)
 {
-	uint32_t stack = thread ? own(file, function)
-				: stack_push_label(file->stacks, EMPTY_STACK, function);
+	uint32_t stack =
+		thread ? own(file, function)
+		       : stack_push_label(file->stacks, EMPTY_STACK, label_named(function));
 
-	add(file, VIEW_GIL_BLAME, thread, stack, circumstances, ms);
+	add(file, VIEW_GIL_BLAME, thread, stack, tags, ms);
 }
 
 static const struct diagnosis *diagnose(struct case_file *file)
@@ -205,7 +214,7 @@ static void only_slow_hand_overs_are_starvation(void **state)
 	struct thread_report *thread = worker(*state, "serve", 100, 8000, 1000);
 
 	blame(*state, thread, "serve", IN_HOLD, 100);
-	blame(*state, NULL, LABEL_GIL_FREE, 0, 7900);
+	blame(*state, NULL, label_text(LABEL_GIL_FREE), 0, 7900);
 	assert_findings(*state, "cpu-starved serve 7650");
 	thread->gil_waits = 200000;
 	assert_findings(*state, "cpu-bound-threads serve 8000");
@@ -217,8 +226,8 @@ static void an_unseen_holder_and_losses_are_admitted(void **state)
 	g_autofree char *text = NULL;
 
 	worker(file, "serve", 0, 10000, 0);
-	blame(file, NULL, LABEL_HOLDER_UNKNOWN, 0, 10000);
-	report_add_loss(file->report, "stacks", 3);
+	blame(file, NULL, label_text(LABEL_HOLDER_UNKNOWN), 0, 10000);
+	file->report->losses[LOSS_STACKS] += 3;
 	assert_findings(file, "");
 	text = screen_of(file);
 	assert_contains(text, "No verdict");

@@ -32,9 +32,11 @@ static int tear_down(void **state)
 
 static void add_row(struct scene *scene, const char *thread, struct frame frame, uint64_t ns)
 {
-	struct profile_row row = {scene->process,
-				  thread ? make_thread(scene->process, 8, thread) : NULL,
-				  stack_push(scene->stacks, EMPTY_STACK, &frame), 0, ns};
+	struct profile_row row = {.process = scene->process,
+				  .thread = thread ? make_thread(scene->process, 8, thread) : NULL,
+				  .stack = stack_push(scene->stacks, EMPTY_STACK, &frame),
+				  .tags = 0,
+				  .ns = ns};
 
 	g_array_append_val(scene->profile->rows[VIEW_WALL], row);
 }
@@ -56,10 +58,22 @@ static void test_lines_are_merged_and_sorted(void **state)
 	struct scene *scene = *state;
 
 	assert_folded(scene, "");
-	add_row(scene, "b", (struct frame){FRAME_PYTHON, "f", "x.py", 3, 1}, 1000);
+	add_row(scene, "b",
+		(struct frame){.kind = FRAME_PYTHON,
+			       .function = "f",
+			       .file = "x.py",
+			       .line = 3,
+			       .first_line = 1},
+		1000);
 	add_row(scene, "a", label("[sleep]"), 5000);
-	add_row(scene, "b", (struct frame){FRAME_PYTHON, "f", "x.py", 3, 2}, 2000);
-	add_row(scene, NULL, label(LABEL_GIL_FREE), 7000);
+	add_row(scene, "b",
+		(struct frame){.kind = FRAME_PYTHON,
+			       .function = "f",
+			       .file = "x.py",
+			       .line = 3,
+			       .first_line = 2},
+		2000);
+	add_row(scene, NULL, label(label_text(LABEL_GIL_FREE)), 7000);
 	assert_folded(scene, "[GIL free] 7\na;[sleep] 5\nb;f (x.py:3) 3\n");
 	make_process(scene->report, 9, GIL_SCHEDULER);
 	assert_folded(scene, "app (7);[GIL free] 7\napp (7);a;[sleep] 5\napp (7);b;f (x.py:3) 3\n");
@@ -74,8 +88,20 @@ static void test_rounding_keeps_the_total(void **state)
 
 static void test_names_cannot_break_a_line(void **state)
 {
-	add_row(*state, "a;b\n", (struct frame){FRAME_PYTHON, "f;", "\033.py", 0, 0}, 1000);
-	add_row(*state, "", (struct frame){FRAME_NATIVE, "step 12", "", 0, 0}, 1000);
+	add_row(*state, "a;b\n",
+		(struct frame){.kind = FRAME_PYTHON,
+			       .function = "f;",
+			       .file = "\033.py",
+			       .line = 0,
+			       .first_line = 0},
+		1000);
+	add_row(*state, "",
+		(struct frame){.kind = FRAME_NATIVE,
+			       .function = "step 12",
+			       .file = "",
+			       .line = 0,
+			       .first_line = 0},
+		1000);
 	assert_folded(*state, "[thread 8];step 12_ 1\na\\x3bb\\x0a;f\\x3b (\\x1b.py) 1\n");
 }
 

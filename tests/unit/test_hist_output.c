@@ -76,7 +76,7 @@ static void test_table_sorts_folds_and_fits(void **state)
 	busy->holds_measured = true;
 	busy->gil_waits = busy->gil_takes = 123456789;
 	busy->gil_wait_p50_ns = busy->gil_wait_p99_ns = busy->gil_wait_max_ns = 15 * NS_PER_MS;
-	report_add_loss(report, "thread_exits", 3);
+	report->losses[LOSS_THREAD_EXITS] += 3;
 	text = WRITTEN(hist_text_write(out, report, &everything));
 	lines = g_strsplit(text, "\n", -1);
 
@@ -122,7 +122,7 @@ static void test_json_keeps_names_and_bounds(void **state)
 	make_thread(process, 8, name);
 	process->histograms[HISTOGRAM_OFF_CPU] = (struct histogram){20, 1, {[16] = 20}};
 	report->idle[HISTOGRAM_OFF_CPU] = (struct histogram){1, 1, {1}};
-	report_add_loss(report, "events", 2);
+	report->losses[LOSS_EVENTS] += 2;
 	text = WRITTEN(hist_json_write(out, report, &format));
 	assert_true(g_str_is_ascii(text));
 	assert_string_equal(strchr(text, '\n'), "\n");

@@ -40,7 +40,7 @@ static void records_resolve_even_if_their_process_is_never_added(void **state)
 
 	resolver_handle_record(resolver, &code, sizeof(code));
 	resolver_handle_record(resolver, &stack, sizeof(stack));
-	check_stack(stacks, resolver_stack(resolver, 100), ";" LABEL_UNKNOWN_CODE ";да");
+	check_stack(stacks, resolver_stack(resolver, 100), ";[unknown code];да");
 
 	stack.header.id = 101;
 	stack.header.python_end = PYTHON_TORN;
@@ -48,10 +48,9 @@ static void records_resolve_even_if_their_process_is_never_added(void **state)
 	stack.header.id = 102;
 	resolver_handle_record(resolver, &stack, sizeof(stack) - 1);
 	resolver_forget_image(resolver, 1);
-	check_stack(stacks, resolver_stack(resolver, 101),
-		    ";" LABEL_TORN ";" LABEL_UNKNOWN_CODE ";да");
-	check_stack(stacks, resolver_stack(resolver, 102), ";" LABEL_LOST);
-	check_stack(stacks, resolver_stack(resolver, STACK_LOST), ";" LABEL_LOST);
+	check_stack(stacks, resolver_stack(resolver, 101), ";[torn];[unknown code];да");
+	check_stack(stacks, resolver_stack(resolver, 102), ";[lost]");
+	check_stack(stacks, resolver_stack(resolver, STACK_LOST), ";[lost]");
 	check_stack(stacks, resolver_stack(resolver, STACK_NONE), "");
 	resolver_free(resolver);
 	stack_table_free(stacks);

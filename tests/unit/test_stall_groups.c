@@ -1,6 +1,6 @@
 #include "reports.h"
 
-#include "model/stall_groups.h"
+#include "analysis/stall_groups.h"
 
 #define MS NS_PER_MS
 

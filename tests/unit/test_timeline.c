@@ -27,9 +27,17 @@ static struct scene begin(uint64_t window_ns, struct timeline_options options)
 	for (int i = 0; i < 3; i++)
 		scene.threads[i] = make_thread(process, i + 1, (char[]){'a' + i, 0});
 	scene.parse = stack_push(scene.stacks, EMPTY_STACK,
-				 &(struct frame){FRAME_PYTHON, "parse", "x.py", 2, 1});
+				 &(struct frame){.kind = FRAME_PYTHON,
+						 .function = "parse",
+						 .file = "x.py",
+						 .line = 2,
+						 .first_line = 1});
 	scene.render = stack_push(scene.stacks, EMPTY_STACK,
-				  &(struct frame){FRAME_PYTHON, "render", "x.py", 5, 4});
+				  &(struct frame){.kind = FRAME_PYTHON,
+						  .function = "render",
+						  .file = "x.py",
+						  .line = 5,
+						  .first_line = 4});
 	assert_int_equal(timeline_new(&options, &scene.timeline), 0);
 	return scene;
 }
@@ -241,7 +249,7 @@ static void test_code_types_are_drawn_only_between_observed_holds(void **state)
 	end(&scene);
 
 	scene = two_holds();
-	report_add_loss(scene.report, "events", 1);
+	scene.report->losses[LOSS_EVENTS] += 1;
 	assert_marker(find(&scene, 0, MARKER_HOLD, 0), MS(1), MS(10));
 	assert_null(find(&scene, 0, MARKER_NO_GIL, 0));
 	assert_null(find(&scene, 0, MARKER_NATIVE_CODE, 0));

@@ -1,0 +1,200 @@
+/* The state of a traced thread. A thread is traced exactly when it has one. */
+#pragma once
+
+#include "abi/process.h"
+#include "abi/thread.h"
+#include "arch.h"
+#include "common.h"
+#include "walk/stacks.h"
+
+#define TASK_RUNNING 0
+#define TASK_STOPPED_OR_TRACED 0xc
+
+/* Which of the GIL's futexes a thread is waiting on. */
+enum gil_block {
+	BLOCK_NONE,
+	BLOCK_TAKE,
+	BLOCK_MUTEX,
+	BLOCK_FORCED_SWITCH,
+};
+
+/* The cycle that began at the last switch-out. */
+struct thread_clock {
+	__u64 out_ns;
+	__u64 in_ns;	 /* 0 while off CPU */
+	__u64 runtime;	 /* how much of sum_exec_runtime is accounted for */
+	__u64 run_delay; /* sched_info.run_delay at out_ns */
+	__u8 off_state;
+	bool out_seen; /* false if out_ns is only when tracing or the thread began */
+	bool in_seen;
+};
+
+struct gil_wait {
+	__u64 start_ns; /* 0 if none is open */
+	__u64 futex;
+	__u64 switch_number; /* at the last block; 0 if it could not be read */
+	__u8 block;
+	bool by_dropper; /* the last block was on the way out of a hold */
+	bool by_holder;
+};
+
+/* What a profile needs to know about the cycle. */
+struct offcpu_context {
+	__u64 stack;
+	__u64 blame_ns;
+	__u32 tags;
+	__s32 syscall;
+	__u32 waker_tid;
+	bool among_waiters; /* counted in its gil_record's `waiting` */
+};
+
+/* The stack that best stands for the hold in progress. */
+struct blocker {
+	__u64 stack;
+	__u64 seen_ns;
+	__u64 weight_ns;
+	__u32 tags;
+	bool caused_waiting;
+};
+
+struct hold_watch {
+	__u64 number;
+	__u64 number_since_ns;
+	__u64 since_ns;	    /* later than the above if the holder has let go in between; or 0 */
+	__u64 resumed_ns;   /* when the waiter last ran again after sleeping for the GIL */
+	__u64 timeout_ns;   /* the earliest that its present sleep can time out; 0 outside one */
+	__u64 walked_at_ns; /* how long the hold had lasted when its stack was last walked */
+};
+
+struct thread {
+	__u32 sequence; /* odd while a switch-out is being accounted */
+	bool live;
+	struct thread_clock clock;
+	struct gil_wait wait;
+	__u64 gil;    /* the gil_head it uses; 0 until known */
+	__u64 tstate; /* may be stale */
+	__u64 not_a_gil;
+	__u32 gil_salt; /* the same for all threads of an image, with the pid in its low bits */
+	__u16 gil_size;
+	__u8 gil_cond;
+	__u8 gil_switch_cond;
+	__u8 gil_index;
+	bool may_change_gil; /* by entering a subinterpreter */
+	bool between_gils;   /* `gil` may not be that of `tstate` */
+	bool on_stack_condvars;
+	__u8 tstate_credit; /* for how many more blocks `tstate` is believed */
+	__u8 tstate_repeats;
+	bool tstate_changes;
+	__u64 reported_waits;
+	/* What a switch touches without a profile ends within the record. */
+	struct thread_record record;
+	__u64 hold_since_ns;
+	__u64 uprobe_ns; /* the last take or drop */
+	__u64 gc_flag;	 /* the address of its interpreter's "collecting" flag */
+	__u64 gc_since_ns;
+	__u64 noticed_mappings_ns;
+	struct offcpu_context offcpu;
+	struct blocker blocker;
+	struct hold_watch watch;
+	struct stall stall;
+	struct stack_memo memo;
+};
+
+_Static_assert(sizeof(struct thread) <= 3900, "task storage allocates at most a page");
+_Static_assert(sizeof(struct python_process) <= 3900, "task storage allocates at most a page");
+
+#define TASK_STORAGE(name, value_type)                                                             \
+	struct {                                                                                   \
+		__uint(type, BPF_MAP_TYPE_TASK_STORAGE);                                           \
+		__uint(map_flags, BPF_F_NO_PREALLOC);                                              \
+		__type(key, int);                                                                  \
+		__type(value, value_type);                                                         \
+	} name SEC(".maps")
+
+TASK_STORAGE(threads, struct thread);
+TASK_STORAGE(pythons, struct python_process);
+TASK_STORAGE(notes, struct holder_at_attach);
+
+/*
+ * Spares the rest of the machine even a helper call. For hot paths only: Linux 6.18 takes a
+ * millisecond to verify each path to a direct load of a pointer from a task.
+ */
+static __always_inline bool may_be_traced(struct task_struct *task)
+{
+	return task->bpf_storage != NULL;
+}
+
+static __always_inline struct thread *thread_of(struct task_struct *task)
+{
+	struct thread *thread = bpf_task_storage_get(&threads, task, NULL, 0);
+
+	return thread && thread->live ? thread : NULL;
+}
+
+static __always_inline struct python_process *python_of(struct task_struct *task,
+							const struct thread *thread)
+{
+	struct python_process *python = bpf_task_storage_get(&pythons, task->group_leader, NULL, 0);
+
+	return python && python->image == thread->record.identity.image ? python : NULL;
+}
+
+static __always_inline struct holder_at_attach *note_of(struct task_struct *task,
+							const struct thread *thread)
+{
+	struct holder_at_attach *note = bpf_task_storage_get(&notes, task->group_leader, NULL, 0);
+
+	return note && note->image == thread->record.identity.image ? note : NULL;
+}
+
+/* Thread pointers are reused at once, so a thread that began after the note is not its holder. */
+static __always_inline bool held_at_attach(struct task_struct *task, const struct thread *thread,
+					   const struct holder_at_attach *note)
+{
+	return note->holder && note->holder == task_thread_pointer(task) &&
+	       thread->record.identity.start_ns <= note->since_ns;
+}
+
+static __always_inline bool takes_are_probed(struct task_struct *task, const struct thread *thread)
+{
+	const struct holder_at_attach *note = settings.uprobes ? note_of(task, thread) : NULL;
+
+	return note && note->uprobes;
+}
+
+/* The field has shrunk from an int to a byte; its first byte serves for both. */
+static __always_inline bool task_is_on_cpu(struct task_struct *task)
+{
+	__u8 on_cpu;
+
+	bpf_core_read(&on_cpu, sizeof(on_cpu), &task->on_cpu);
+	return on_cpu;
+}
+
+/* For the current task only. */
+static __always_inline __u64 current_tstate(struct task_struct *task,
+					    const struct python_runtime *runtime)
+{
+	__u64 value = task_thread_pointer(task);
+
+	for (__u32 i = 0; i < TSTATE_PATH_STEPS && i < runtime->tstate_path.depth; i++)
+		value = user_word(value + runtime->tstate_path.offsets[i]);
+	return value;
+}
+
+static __always_inline void send_span(const struct thread *thread, enum span_kind kind,
+				      __u64 start_ns, __u64 end_ns, __u64 stack, __u32 tags)
+{
+	struct span_event span = {
+		.kind = EVENT_SPAN,
+		.span_kind = kind,
+		.thread = thread->record.identity.key,
+		.start_ns = start_ns,
+		.end_ns = end_ns,
+		.gil = thread->gil,
+		.stack = stack,
+		.tags = tags,
+	};
+
+	send(&span, sizeof(span), LOSS_EVENTS);
+}

@@ -1,0 +1,251 @@
+/* How threads come to be traced, and how they stop. */
+#pragma once
+
+#include "hooks/snapshot.h"
+#include "hooks/switch.h"
+
+/* While threads start in a burst, the reader comes back by itself this often. */
+#define START_WAKEUP_GAP_NS (10 * NS_PER_MS)
+#define SNAPSHOT_ATTEMPTS 16
+
+/* Set by user space before each pass of the task_iter. */
+__u32 task_iter_kind = TASK_ITER_LIST;
+__u64 task_iter_ns = 0;
+
+__u64 start_wakeup_ns = 0;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct thread);
+} task_iter_scratch SEC(".maps");
+
+/* The allocator takes no lock here, and gives up if another CPU has one that it needs. */
+#define STORAGE_TRY(map, task)                                                                     \
+	bpf_task_storage_get(&(map), task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE)
+#define STORAGE_CREATE(map, task)                                                                  \
+	(STORAGE_TRY(map, task) ?: STORAGE_TRY(map, task) ?: STORAGE_TRY(map, task))
+
+/* The caller makes it live. Returns NULL if it cannot, or if another CPU got there first. */
+static __always_inline struct thread *thread_create(struct task_struct *task, __u64 now)
+{
+	struct thread *thread = STORAGE_CREATE(threads, task);
+	struct thread_identity *identity;
+
+	if (!thread) {
+		count_loss(LOSS_THREADS);
+		notice_targets();
+		return NULL;
+	}
+	identity = &thread->record.identity;
+	if (identity->key)
+		return NULL;
+	identity_read(task, identity);
+	identity->key = thread_key(task, identity);
+	identity->start_ns = identity->image_ns = now;
+	thread->clock = (struct thread_clock){
+		.out_ns = now,
+		.runtime = task->se.sum_exec_runtime,
+		.run_delay = task->sched_info.run_delay,
+		.off_state = STATE_RUN_QUEUE,
+		.in_seen = true,
+	};
+	thread->offcpu.syscall = -1;
+	return thread;
+}
+
+/* Takes in a thread that was there before. Its memory is out of reach, but its registers are not.
+ */
+static __always_inline struct thread *thread_adopt(struct task_struct *task, __u64 now)
+{
+	struct thread *thread = thread_create(task, now);
+	struct syscall call = task_syscall(task);
+	struct python_process *python;
+
+	if (!thread)
+		return NULL;
+	python = settings.gil ? python_of(task, thread) : NULL;
+	if (python)
+		gil_use(thread, &python->runtime, python->runtime.gil, 0);
+	thread->offcpu.stack = STACK_AT_ATTACH;
+	thread->offcpu.syscall = call.number;
+	if (task_is_on_cpu(task) || task->__state != TASK_RUNNING)
+		thread->clock.off_state = STATE_SLEEP;
+	if (task_is_on_cpu(task)) {
+		thread->clock.in_ns = now;
+		thread->clock.in_seen = false;
+	} else if (python && is_futex_wait(&call) && gil_contains(thread, call.first) &&
+		   !(task->__state & TASK_STOPPED_OR_TRACED)) {
+		thread->clock.off_state = STATE_GIL_WAIT;
+		thread->wait.start_ns = now;
+		thread->wait.futex = call.first;
+		thread->wait.block = gil_block_at(thread, call.first);
+		if (settings.profile) {
+			thread->stall.stack = STACK_AT_ATTACH;
+			blame_join_waiters(thread, gil_record_of(python, thread), now);
+		}
+	}
+	barrier();
+	thread->live = true;
+	return thread;
+}
+
+/* A forked child runs the same interpreter at the same addresses, from its first instruction. */
+static __always_inline void process_inherit(struct task_struct *child, const struct thread *thread,
+					    const struct python_process *parent)
+{
+	struct python_process *python = STORAGE_CREATE(pythons, child);
+
+	if (!python)
+		return;
+	bpf_probe_read_kernel(&python->runtime, sizeof(python->runtime), &parent->runtime);
+	python->image = thread->record.identity.image;
+}
+
+static __always_inline void thread_fork(void *ctx, struct task_struct *parent,
+					struct task_struct *child, bool stacks)
+{
+	struct thread_notice notice = {.kind = EVENT_THREAD_START};
+	struct thread *creator = thread_of(parent), *thread;
+	struct python_process *python = creator ? python_of(parent, creator) : NULL;
+	bool new_process = child->tgid != parent->tgid;
+	__u64 now;
+
+	if (!task_iter_ns) /* tracing begins with the first snapshot */
+		return;
+	if (settings.scope == SCOPE_PIDS && creator ? new_process && !settings.follow
+						    : !is_target(child))
+		return;
+	now = bpf_ktime_get_ns();
+	thread = thread_create(child, now);
+	if (!thread)
+		return;
+	if (new_process && python)
+		process_inherit(child, thread, python);
+	if (stacks && new_process && creator && settings.native_frames != NATIVE_NEVER)
+		native_share_with_child(creator->record.identity.image,
+					thread->record.identity.image);
+	if (creator) {
+		notice.creator_tid = creator->record.identity.tid;
+		notice.creator_process_key = creator->record.identity.process_key;
+	}
+	if (stacks && creator) {
+		struct stack_request request = {
+			.image = creator->record.identity.image,
+			.now = now,
+			.tstate = python ? current_tstate(parent, &python->runtime) : 0,
+			.context = CONTEXT_TASK,
+		};
+
+		/* A timer sample may be using the creator's memo. */
+		notice.creator_stack = stack_capture(
+			ctx, &request, python ? &python->runtime : NULL, &thread->memo);
+		__builtin_memset(&thread->memo, 0, sizeof(thread->memo));
+	}
+	thread->live = true;
+
+	notice.identity = thread->record.identity;
+	if (new_process || now - start_wakeup_ns > START_WAKEUP_GAP_NS) {
+		start_wakeup_ns = now;
+		send_now(&notice, sizeof(notice), LOSS_EVENTS);
+	} else {
+		send(&notice, sizeof(notice), LOSS_EVENTS);
+	}
+}
+
+static __always_inline void thread_exec(struct task_struct *task)
+{
+	struct thread *thread = thread_of(task);
+
+	if (!thread)
+		return;
+	if (thread->wait.start_ns)
+		wait_close(thread, thread->clock.in_ns);
+	thread->record.identity.image_ns = bpf_ktime_get_ns();
+	if (settings.uprobes)
+		takes_drop(task, thread, thread->record.identity.image_ns);
+	bpf_task_storage_delete(&pythons, task);
+	bpf_task_storage_delete(&notes, task);
+	identity_read(task, &thread->record.identity);
+	thread->gil = 0;
+	thread->gil_size = 0;
+	thread->tstate = 0;
+	thread->tstate_credit = 0;
+	__builtin_memset(&thread->memo, 0, sizeof(thread->memo));
+	notice_image(&thread->record.identity);
+}
+
+/* Runs before the task leaves the pid table, so a thread is in a snapshot or in the ring. */
+static __always_inline void thread_exit(struct task_struct *task)
+{
+	struct thread *thread = thread_of(task);
+	struct thread_record *record;
+	__u64 now;
+
+	if (!thread)
+		return;
+	thread->live = false;
+	barrier();
+	now = bpf_ktime_get_ns();
+	record = &thread->record;
+	switch_in_if_missed(task, thread, now, true);
+	if (thread->wait.start_ns)
+		wait_close(thread, thread->clock.in_ns);
+	snapshot_settle(task, thread, now);
+	if (thread->clock.in_seen)
+		histogram_record(record, HISTOGRAM_ON_CPU,
+				 record->open_cycle.end_ns - record->open_cycle.in_ns);
+	record->kind = EVENT_THREAD_EXIT;
+	/* The reader has to act if a process has ended, or if uprobes hung on this thread. */
+	if (record->identity.tid == record->identity.pid || settings.uprobes)
+		send_now(record, snapshot_size(record), LOSS_THREAD_EXITS);
+	else
+		send(record, snapshot_size(record), LOSS_THREAD_EXITS);
+	bpf_task_storage_delete(&threads, task);
+}
+
+/* A function of its own: inlined, Linux 6.1 takes the loop for an endless one. */
+__noinline int thread_copy(struct thread *copy, const struct thread *thread)
+{
+	for (int attempt = 0; copy && thread && attempt < SNAPSHOT_ATTEMPTS; attempt++) {
+		__u32 sequence = *(const volatile __u32 *)&thread->sequence;
+
+		bpf_probe_read_kernel(copy, __builtin_offsetof(struct thread, memo), thread);
+		if ((sequence & ~1) == *(const volatile __u32 *)&thread->sequence)
+			break;
+	}
+	return 0;
+}
+
+static __always_inline void thread_task_iter(struct seq_file *output, struct task_struct *task)
+{
+	struct thread *copy = bpf_map_lookup_elem(&task_iter_scratch, &(__u32){0});
+	struct thread *thread = thread_of(task);
+
+	if (!copy || (!thread && !is_target(task)))
+		return;
+	if (task_iter_kind == TASK_ITER_LIST) {
+		identity_read(task, &copy->record.identity);
+		copy->record.identity.key = thread_key(task, &copy->record.identity);
+		bpf_seq_write(output, &copy->record.identity, sizeof(copy->record.identity));
+		return;
+	}
+	if (!thread)
+		thread = thread_adopt(task, task_iter_ns);
+	if (!thread)
+		return;
+	thread_copy(copy, thread);
+	if (!copy->live)
+		return;
+	snapshot_settle(task, copy, task_iter_ns);
+	copy->record.kind = settings.scope == SCOPE_CGROUP && !is_in_cgroup(task)
+				    ? EVENT_THREAD_EXIT
+				    : EVENT_THREAD_SNAPSHOT;
+	/* When the output is full, this task comes round again. */
+	if (bpf_seq_write(output, &copy->record, snapshot_size(&copy->record)))
+		return;
+	thread->reported_waits = copy->record.totals.gil_waits;
+	if (copy->record.kind == EVENT_THREAD_EXIT)
+		bpf_task_storage_delete(&threads, task);
+}

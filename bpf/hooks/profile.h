@@ -1,0 +1,215 @@
+/* Weighs stacks: by exact time for a thread off CPU, and by timer samples for one that runs. */
+#pragma once
+
+#include "core/blame.h"
+
+/* A parked thread's semaphore is on its stack, just after the address that it is parked on. */
+#define PARKED_ADDRESS_OFFSET 8
+#define PARKED_STACK_REACH 4096
+#define OBJECT_MUTEX_OFFSET 10
+#define OBJECT_ALIGNMENT 8
+#define STOP_THE_WORLD_EVENT_OFFSET 4
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__type(key, struct weight_key);
+	__type(value, struct weight);
+} weights SEC(".maps");
+
+/* Only its own thread writes to a key, so plain additions do. */
+static __always_inline void profile_add(struct weight_event *event)
+{
+	struct weight *sum = bpf_map_lookup_elem(&weights, &event->key);
+
+	if (sum) {
+		for (int state = 0; state < STATE_COUNT; state++)
+			sum->state_ns[state] += event->weight.state_ns[state];
+		sum->blame += event->weight.blame;
+	} else if (bpf_map_update_elem(&weights, &event->key, &event->weight, BPF_NOEXIST)) {
+		event->kind = EVENT_WEIGHT;
+		send(event, sizeof(*event), LOSS_EVENTS);
+	}
+}
+
+static __always_inline void profile_describe_cycle(const struct thread *thread, struct cycle *cycle)
+{
+	cycle->kind = EVENT_CYCLE;
+	cycle->thread = thread->record.identity.key;
+	cycle->syscall = thread->offcpu.syscall;
+	cycle->stack = thread->offcpu.stack;
+	cycle->tags = thread->offcpu.tags;
+	cycle->blame_ns = thread->offcpu.blame_ns;
+	cycle->waker_tid = thread->offcpu.waker_tid;
+}
+
+__noinline int profile_end_cycle(struct thread *thread, struct cycle *cycle)
+{
+	struct weight_event event = {};
+
+	if (!thread || !cycle)
+		return 0;
+	profile_describe_cycle(thread, cycle);
+	event.key = (struct weight_key){cycle->thread, cycle->stack, cycle->tags, false};
+	for (int state = STATE_ON_CPU + 1; state < STATE_COUNT; state++)
+		event.weight.state_ns[state] = cycle->state_ns[state];
+	event.weight.blame = cycle->blame_ns;
+	profile_add(&event);
+	if (settings.timeline)
+		send(cycle, sizeof(*cycle), LOSS_EVENTS);
+	thread->offcpu.blame_ns = 0;
+	thread->offcpu.waker_tid = 0;
+	return 0;
+}
+
+static __always_inline __u64 profile_stack(void *ctx, struct thread *thread,
+					   const struct python_process *python,
+					   enum stack_context context, __u64 now)
+{
+	struct stack_request request = {
+		.image = thread->record.identity.image,
+		.now = now,
+		.tstate = python ? thread->tstate : 0,
+		.context = context,
+	};
+
+	return stack_capture(ctx, &request, python ? &python->runtime : NULL, &thread->memo);
+}
+
+/* The stack for the cycle that begins. `python` is NULL unless the GIL was read. */
+static __always_inline __u64 profile_stop_stack(void *ctx, struct thread *thread,
+						const struct python_process *python,
+						const struct gil_view *view)
+{
+	if (settings.unwalked_stops) {
+		bool holds = python && view->head.last_holder == thread->tstate &&
+			     view->head.locked == 1;
+		__u32 kinds =
+			(thread->wait.start_ns ? STOP_WAITING : 0) | (holds ? STOP_HOLDING : 0);
+
+		if (!((kinds ?: STOP_OTHER) & ~settings.unwalked_stops))
+			return STACK_NONE;
+	}
+	/* A retry is still at the same line. */
+	if (view->continues_wait && thread->offcpu.stack >= STACK_RESERVED_COUNT)
+		return thread->offcpu.stack;
+	return profile_stack(ctx, thread, python, CONTEXT_IRQS_OFF, view->now);
+}
+
+static __always_inline __u32 gc_tag(const struct python_runtime *runtime, __u64 tstate)
+{
+	return (__u32)user_word(gc_flag_of(runtime, tstate)) ? IN_GC : 0;
+}
+
+/* Without a GIL, threads wait for collections and for each other's objects instead. */
+static __always_inline __u32 parking_tag(__u64 tstate, const struct python_layout *layout)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct syscall call = task_syscall(task);
+	__u64 parked_on, stop_the_world;
+
+	if (!is_futex_wait(&call) || call.first - task_user_registers(task).sp > PARKED_STACK_REACH)
+		return 0;
+	parked_on = user_word(call.first - PARKED_ADDRESS_OFFSET);
+	stop_the_world = user_word(tstate + layout->tstate_interp) + layout->interp_stop_the_world;
+	if (parked_on == tstate + layout->tstate_state ||
+	    parked_on == stop_the_world + STOP_THE_WORLD_EVENT_OFFSET)
+		return IN_STOP_THE_WORLD;
+	return (parked_on - OBJECT_MUTEX_OFFSET) % OBJECT_ALIGNMENT ? 0 : IN_OBJECT_LOCK;
+}
+
+/* Sets the offcpu of the cycle that begins, once its stack and its wait are known. */
+__noinline int profile_switch_out(struct thread *thread, struct python_process *python,
+				  const struct gil_view *view)
+{
+	struct offcpu_context *offcpu;
+	struct gil_record *gil;
+
+	if (!thread || !python || !view)
+		return 0;
+	offcpu = &thread->offcpu;
+	gil = gil_record_of(python, thread);
+	if (blame_observe(thread, gil, view, offcpu->stack)) {
+		offcpu->tags = IN_HOLD | blame_gc(thread, gil) |
+			       (view->runnable ? IN_PREEMPTED_HOLD : IN_BLOCKED_HOLD);
+	} else if (thread->wait.start_ns) {
+		thread->stall.stack = offcpu->stack;
+		blame_join_waiters(thread, gil, view->now);
+	} else if (python->runtime.layout.free_threaded && thread->tstate) {
+		offcpu->tags = parking_tag(thread->tstate, &python->runtime.layout);
+	}
+	return 0;
+}
+
+/* For a thread that has not run since tracing began. */
+static __always_inline void profile_recall_hold(struct task_struct *task, struct thread *thread)
+{
+	const struct holder_at_attach *note = note_of(task, thread);
+
+	if (note && held_at_attach(task, thread, note) && !thread->offcpu.among_waiters)
+		thread->offcpu.tags =
+			IN_HOLD | (thread->clock.off_state == STATE_SLEEP ? IN_BLOCKED_HOLD
+									  : IN_PREEMPTED_HOLD);
+}
+
+static __always_inline void profile_switch_in(struct task_struct *task, struct thread *thread,
+					      __u64 now)
+{
+	struct offcpu_context *offcpu = &thread->offcpu;
+	struct python_process *python;
+	struct gil_record *gil;
+
+	if (!thread->clock.out_seen)
+		profile_recall_hold(task, thread);
+	if (!offcpu->among_waiters && !(offcpu->tags & IN_HOLD))
+		return;
+	python = python_of(task, thread);
+	if (!python)
+		return;
+	gil = gil_record_of(python, thread);
+	if (offcpu->among_waiters) {
+		blame_leave_waiters(thread, gil, now);
+		return;
+	}
+	offcpu->blame_ns = blame_collect(gil, now);
+	if (offcpu->blame_ns) {
+		thread->blocker.caused_waiting = true;
+		blame_offer_stack(thread, gil, offcpu->stack, offcpu->tags,
+				  now - thread->clock.out_ns, now);
+	}
+}
+
+/* A stop off CPU has to be this long to stand for a hold in place of a sample. */
+#define SAMPLE_WEIGHT_NS NS_PER_MS
+
+/*
+ * Each sample of the holder is weighed by the waiters at that instant. Sampling the holder when a
+ * waiter blocks would be biased, since waiters block just after a hand-over.
+ */
+__noinline int profile_sample(struct thread *thread, struct python_process *python, __u64 stack,
+			      __u64 now)
+{
+	struct weight_event event = {.key = {.stack = stack, .sampled = true}};
+	struct gil_view view = {.now = now};
+
+	if (!thread)
+		return 0;
+	event.key.thread = thread->record.identity.key;
+	event.weight.state_ns[STATE_ON_CPU] = 1;
+	if (python && thread->tstate && gil_read(thread, &view.head)) {
+		struct gil_record *gil = gil_record_of(python, thread);
+
+		if (blame_observe(thread, gil, &view, stack)) {
+			event.key.tags = IN_HOLD | blame_gc(thread, gil) |
+					 (blame_is_long_hold(gil, &view) ? IN_LONG_HOLD : 0);
+			event.weight.blame = blame_waiters(gil);
+			blame_offer_stack(thread, gil, stack, event.key.tags, SAMPLE_WEIGHT_NS,
+					  now);
+		} else if (python->runtime.layout.free_threaded && view.head.locked != 1) {
+			event.key.tags = gc_tag(&python->runtime, thread->tstate);
+		}
+	}
+	profile_add(&event);
+	if (settings.timeline)
+		send_span(thread, SPAN_SAMPLE, now, now, stack, event.key.tags);
+	return 0;
+}

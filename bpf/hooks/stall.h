@@ -1,0 +1,92 @@
+/* Notes who is in a waiter's way, and walks stacks only once the wait is about to be reported. */
+#pragma once
+
+#include "hooks/profile.h"
+
+/* Allows for the scheduler's clock, which says how long a woken thread queued. */
+#define TIMEOUT_TOLERANCE_DIVISOR 16
+
+/*
+ * A holder that drops the GIL and takes it back leaves the count of hand-overs as it was. But the
+ * drop wakes a waiter before its time-out.
+ */
+static __always_inline void stall_end_cycle(struct task_struct *task, struct thread *thread)
+{
+	__u64 queued_ns = task->sched_info.run_delay - thread->clock.run_delay;
+	struct hold_watch *watch = &thread->watch;
+
+	if (!watch->timeout_ns)
+		return;
+	if (sub_saturating(thread->clock.in_ns, queued_ns) < watch->timeout_ns)
+		watch->since_ns = 0;
+	watch->resumed_ns = thread->clock.in_ns;
+	watch->timeout_ns = 0;
+}
+
+/* Returns how long the waiter has seen the GIL held without a break. */
+static __always_inline __u64 stall_time_hold(struct hold_watch *watch, const struct gil_view *view)
+{
+	__u64 interval_ns = view->head.interval_us * NS_PER_US;
+
+	if (!view->continues_wait || watch->number != view->head.switch_number) {
+		watch->number = view->head.switch_number;
+		watch->number_since_ns = watch->resumed_ns = view->now;
+		watch->since_ns = 0;
+	}
+	if (!watch->since_ns) {
+		watch->since_ns = view->now;
+		watch->walked_at_ns = 0;
+	}
+	if (view->block == BLOCK_TAKE && !view->runnable)
+		watch->timeout_ns =
+			watch->resumed_ns + interval_ns - interval_ns / TIMEOUT_TOLERANCE_DIVISOR;
+	return view->now - watch->since_ns;
+}
+
+/* Called each time the current thread blocks on the GIL, with its wait open. */
+static __always_inline void stall_watch(void *ctx, struct thread *thread,
+					struct python_process *python, const struct gil_view *view)
+{
+	const struct python_runtime *runtime = &python->runtime;
+	struct hold_watch *watch = &thread->watch;
+	struct stall *stall = &thread->stall;
+	struct stack_request request = {
+		.image = thread->record.identity.image,
+		.now = view->now,
+		.tstate = view->head.last_holder,
+		.context = CONTEXT_IRQS_OFF,
+		.python_only = true,
+	};
+	__u64 interval_ns = view->head.interval_us * NS_PER_US;
+	__u64 waited_ns = view->now - thread->wait.start_ns;
+	__u64 hold_ns = stall_time_hold(watch, view);
+	bool same_holder = stall->holder_thread_pointer && stall->hold_number == watch->number;
+
+	if (waited_ns + interval_ns < settings.stall_ns && hold_ns < settings.stall_ns / 4)
+		return;
+	if (same_holder && watch->since_ns - watch->number_since_ns > waited_ns / 2)
+		stall->holder_tags |= IN_RETAKES;
+
+	if (!stall->stack)
+		stall->stack = profile_stack(ctx, thread, python, CONTEXT_IRQS_OFF, view->now);
+	if (view->head.locked != 1 || view->head.last_holder == thread->tstate ||
+	    (stall->holder_thread_pointer && hold_ns <= stall->hold_ns))
+		return;
+	stall->hold_ns = hold_ns;
+	/* Walking again each time the hold doubles ends on a stack from its longer part. */
+	if (same_holder && hold_ns < 2 * watch->walked_at_ns)
+		return;
+	watch->walked_at_ns = hold_ns;
+	stall->hold_number = watch->number;
+	stall->holder_thread_pointer =
+		user_word(request.tstate + runtime->layout.tstate_thread_id) -
+		runtime->thread_id_offset;
+	/*
+	 * The flag stays set while a finalizer has released the GIL. Other threads then give the
+	 * GIL up when asked, after one interval, and only the collector does not.
+	 */
+	stall->holder_tags &= same_holder ? IN_RETAKES : 0;
+	if (hold_ns >= 2 * interval_ns)
+		stall->holder_tags |= gc_tag(runtime, request.tstate);
+	stall->holder_stack = stack_capture(ctx, &request, runtime, &thread->memo);
+}

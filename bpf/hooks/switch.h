@@ -1,0 +1,157 @@
+/* What happens at a context switch. `stacks` is a compile-time constant. */
+#pragma once
+
+#include "hooks/scope.h"
+#include "hooks/stall.h"
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct idle_record);
+} idle_records SEC(".maps");
+
+static __always_inline void switch_idle(bool leaving)
+{
+	struct idle_record *idle = bpf_map_lookup_elem(&idle_records, &(__u32){0});
+	__u64 now = bpf_ktime_get_ns();
+
+	if (!idle)
+		return;
+	if (idle->switched_ns)
+		histogram_count(leaving ? &idle->on_cpu : &idle->off_cpu, now - idle->switched_ns);
+	idle->switched_ns = now;
+}
+
+/*
+ * For the current task. Returns whether the GIL has to be read. `view` comes with its futex set if
+ * that may be a GIL's. Only a profile has the process at hand already.
+ */
+__noinline int switch_find_gil(struct thread *thread, struct python_process *python,
+			       struct gil_view *view)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u64 code_pages = task->mm->exec_vm; /* before any branch: see may_be_traced() */
+
+	if (!thread || !view)
+		return false;
+	if (!settings.profile)
+		python = python_of(task, thread);
+	notice_mappings(task, thread, code_pages, view->now);
+	if (!python)
+		return false;
+	if (view->futex)
+		view->block = gil_classify(thread, python, view->futex);
+	if (view->block == BLOCK_NONE && !settings.profile &&
+	    !(thread->wait.start_ns && view->runnable))
+		return false;
+	if (view->block != BLOCK_NONE && thread->between_gils)
+		thread->tstate = current_tstate(task, &python->runtime);
+	else
+		gil_locate(thread, python);
+	return true;
+}
+
+/* Leaves a wait open if the thread is in one. Returns whether the GIL was read. */
+static __always_inline bool switch_gil(struct task_struct *task, struct thread *thread,
+				       struct python_process *python, struct gil_view *view,
+				       bool profile)
+{
+	struct syscall call = task_syscall(task);
+	bool may_block = gil_may_own(thread, &call) && !(task->__state & TASK_STOPPED_OR_TRACED);
+	bool concerned = false;
+
+	view->futex = may_block ? call.first : 0;
+	if (!profile && may_block && thread->tstate_credit && !thread->between_gils &&
+	    gil_contains(thread, call.first)) {
+		thread->tstate_credit--;
+		view->block = gil_block_at(thread, call.first);
+		concerned = true;
+	} else if (profile || may_block || (thread->wait.start_ns && view->runnable)) {
+		concerned = switch_find_gil(thread, python, view);
+	}
+	if (concerned && gil_read(thread, &view->head)) {
+		view->takes_probed = takes_are_probed(task, thread);
+		wait_step(thread, view);
+		return true;
+	}
+	if (thread->wait.start_ns) {
+		gil_claim_hand_over(thread, view->now);
+		wait_close(thread, thread->clock.in_ns);
+	}
+	return false;
+}
+
+static __always_inline void switch_in(struct task_struct *task, struct thread *thread, __u64 now,
+				      bool stacks)
+{
+	if (thread->clock.in_ns && thread->clock.out_seen)
+		count_loss(LOSS_SWITCHES);
+	thread->clock.in_ns = now;
+	if (stacks && settings.profile)
+		profile_switch_in(task, thread, now);
+}
+
+/* Comes before anything that the running thread is charged, which would take in its time off CPU.
+ */
+static __always_inline void switch_in_if_missed(struct task_struct *task, struct thread *thread,
+						__u64 now, bool stacks)
+{
+	if (!thread->clock.in_ns)
+		switch_in(task, thread, clock_missed_switch_in(task, &thread->clock, now), stacks);
+}
+
+static __always_inline void switch_out(void *ctx, struct task_struct *task, struct thread *thread,
+				       bool preempted, __u64 now, bool stacks)
+{
+	struct gil_view view = {.now = now, .runnable = preempted || task->__state == TASK_RUNNING};
+	bool profile = stacks && settings.profile;
+	struct python_process *python = profile ? python_of(task, thread) : NULL;
+	/* The stack walkers need the BPF stack; without them, a local stays in registers. */
+	struct cycle local = {}, *cycle = stacks ? &thread->record.open_cycle : &local;
+
+	thread->sequence++;
+	barrier();
+	switch_in_if_missed(task, thread, now, stacks);
+	clock_end(task, thread, now, cycle);
+	if (profile)
+		profile_end_cycle(thread, cycle);
+	else if (stacks)
+		stall_end_cycle(task, thread);
+	if (!settings.gil || !switch_gil(task, thread, python, &view, profile))
+		python = NULL;
+	else if (stacks && !profile && view.block != BLOCK_NONE)
+		python = python_of(task, thread);
+	clock_begin(task, thread, now,
+		    thread->wait.start_ns ? STATE_GIL_WAIT
+					  : (view.runnable ? STATE_RUN_QUEUE : STATE_SLEEP));
+	if (profile) {
+		thread->offcpu.stack = profile_stop_stack(ctx, thread, python, &view);
+		thread->offcpu.syscall = task_syscall(task).number;
+		thread->offcpu.tags = 0;
+		profile_switch_out(thread, python, &view);
+	} else if (stacks && python) {
+		stall_watch(ctx, thread, python, &view);
+	}
+	barrier();
+	thread->sequence++;
+}
+
+static __always_inline void switch_tasks(void *ctx, bool preempted, struct task_struct *prev,
+					 struct task_struct *next, bool stacks)
+{
+	/* Read here, it is verified once and not once for each path through a switch-out. */
+	bool next_may_be_traced = may_be_traced(next);
+	struct thread *thread = may_be_traced(prev) ? thread_of(prev) : NULL;
+	__u64 now = 0;
+
+	if (settings.include_idle && (!prev->pid || !next->pid))
+		switch_idle(!prev->pid);
+	if (thread) {
+		now = bpf_ktime_get_ns();
+		switch_out(ctx, prev, thread, preempted, now, stacks);
+	}
+	thread = next_may_be_traced ? thread_of(next) : NULL;
+	if (thread)
+		switch_in(next, thread, now ? now : bpf_ktime_get_ns(), stacks);
+}

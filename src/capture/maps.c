@@ -1,0 +1,178 @@
+/* Moves data between the loaded programs and user space. */
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "capture/internal.h"
+
+#define WEIGHT_BATCH 1024
+
+int capture_fd(const struct capture *capture)
+{
+	return bpf_map__fd(capture->bpf->maps.events);
+}
+
+bool capture_drain(struct capture *capture)
+{
+	capture->drain_allowance = bpf_map__max_entries(capture->bpf->maps.events);
+	return ring_buffer__consume(capture->ring) >= 0;
+}
+
+void capture_freeze(struct capture *capture)
+{
+	capture->bpf->bss->frozen = true;
+}
+
+static FILE *task_iter_start(struct capture *capture, enum task_iter kind, uint64_t now)
+{
+	int fd;
+
+	capture->bpf->bss->task_iter_kind = kind;
+	capture->bpf->bss->task_iter_ns = now;
+	fd = bpf_iter_create(bpf_link__fd(capture->bpf->links.task_iter));
+	return fd < 0 ? NULL : fdopen(fd, "r");
+}
+
+static int task_iter_finish(FILE *task_iter)
+{
+	int error = !task_iter || ferror(task_iter) ? -errno : 0;
+
+	if (task_iter)
+		fclose(task_iter);
+	if (error)
+		return log_error(error,
+				 "cannot list the kernel's tasks (%s): check the limits on "
+				 "open files and memory",
+				 g_strerror(-error));
+	return 0;
+}
+
+int capture_list(struct capture *capture, capture_identity_fn *visit, void *context)
+{
+	FILE *task_iter = task_iter_start(capture, TASK_ITER_LIST, 0);
+	struct thread_identity identity;
+
+	while (task_iter && fread(&identity, sizeof(identity), 1, task_iter))
+		visit(context, &identity);
+	return task_iter_finish(task_iter);
+}
+
+int capture_snapshot(struct capture *capture, uint64_t now)
+{
+	const size_t head = offsetof(struct thread_record, fine_waits);
+	FILE *task_iter = task_iter_start(capture, TASK_ITER_SNAPSHOT, now);
+	char buffer[1 << 15];
+	struct thread_record record;
+
+	if (task_iter)
+		setvbuf(task_iter, buffer, _IOFBF, sizeof(buffer));
+	while (task_iter && fread(&record, head, 1, task_iter)) {
+		if (record.size > head &&
+		    !fread(record.fine_waits, sizeof(record.fine_waits), 1, task_iter))
+			break;
+		capture->options.on_record(capture->options.context, &record, record.size);
+	}
+	capture->bpf->bss->adopted = true;
+	return task_iter_finish(task_iter);
+}
+
+int capture_set_python(struct capture *capture, int pid, uint64_t image,
+		       const struct python_runtime *runtime)
+{
+	int map = bpf_map__fd(capture->bpf->maps.pythons);
+	int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+	struct python_process python;
+	int error = 0;
+
+	if (pidfd < 0)
+		return -errno;
+	/* A forked child has its parent's entry already, with waiters counted in it. */
+	if (bpf_map_lookup_elem(map, &pidfd, &python) || python.image != image) {
+		python = (struct python_process){.image = image, .runtime = *runtime};
+		error = bpf_map_update_elem(map, &pidfd, &python, BPF_ANY);
+	}
+	close(pidfd);
+	return error;
+}
+
+int capture_set_note(struct capture *capture, int pid, const struct holder_at_attach *note)
+{
+	int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+	int error;
+
+	if (pidfd < 0)
+		return -errno;
+	error = bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.notes), &pidfd, note, BPF_ANY);
+	close(pidfd);
+	return error;
+}
+
+void capture_read_weights(struct capture *capture, capture_weight_fn *visit, void *context)
+{
+	int map = bpf_map__fd(capture->bpf->maps.weights);
+	g_autofree struct weight_key *keys = g_new(struct weight_key, WEIGHT_BATCH);
+	g_autofree struct weight *weights = g_new(struct weight, WEIGHT_BATCH);
+	__u32 position, *from = NULL;
+	int error;
+
+	do {
+		__u32 count = WEIGHT_BATCH, unwanted = 0;
+
+		error = bpf_map_lookup_batch(map, from, &position, keys, weights, &count, NULL);
+		if (error && error != -ENOENT)
+			break;
+		for (__u32 i = 0; i < count; i++)
+			if (!visit(context, &keys[i], &weights[i]))
+				keys[unwanted++] = keys[i];
+		if (unwanted)
+			bpf_map_delete_batch(map, keys, &unwanted, NULL);
+		from = &position;
+	} while (!error);
+}
+
+uint64_t capture_losses(const struct capture *capture, enum loss loss)
+{
+	return capture->bpf->bss->losses[loss];
+}
+
+/* The kernel does not run a program on a CPU where that program is already running. */
+uint64_t capture_skipped_events(const struct capture *capture)
+{
+	struct bpf_program *program;
+	uint64_t skipped = 0;
+
+	bpf_object__for_each_program(program, capture->bpf->obj)
+	{
+		struct bpf_prog_info info = {0};
+		__u32 size = sizeof(info);
+
+		if (bpf_program__autoload(program) &&
+		    !bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size))
+			skipped += info.recursion_misses;
+	}
+	return skipped;
+}
+
+static void add_kernel_histogram(struct kernel_histogram *sum, const struct kernel_histogram *part)
+{
+	sum->total_ns += part->total_ns;
+	for (int i = 0; i < HISTOGRAM_BUCKETS; i++)
+		sum->buckets[i] += part->buckets[i];
+}
+
+void capture_read_idle(const struct capture *capture, struct idle_record *sum)
+{
+	int cpus = libbpf_num_possible_cpus();
+	g_autofree struct idle_record *records = g_new0(struct idle_record, MAX(cpus, 1));
+
+	*sum = (struct idle_record){0};
+	if (cpus < 1 ||
+	    bpf_map_lookup_elem(bpf_map__fd(capture->bpf->maps.idle_records), &(__u32){0}, records))
+		return;
+	for (int cpu = 0; cpu < cpus; cpu++) {
+		add_kernel_histogram(&sum->on_cpu, &records[cpu].on_cpu);
+		add_kernel_histogram(&sum->off_cpu, &records[cpu].off_cpu);
+	}
+}

@@ -1,0 +1,158 @@
+/* Says what was found once the probes are live, or why tracing is of no use. */
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "capture/uprobes.h"
+#include "live/internal.h"
+#include "live/unreadable.h"
+#include "target/search.h"
+#include "target/targets.h"
+
+#define PROCESSES_NAMED 3
+
+static void describe_process(GString *line, const struct traced_process *process)
+{
+	g_autofree char *comm = registry_process_name(process);
+	const char *version = process->python_version;
+
+	g_string_append_printf(line, "pid %d (%s): ", process->pid, comm);
+	if (watch_is_unreadable(&process->watch))
+		g_string_append(line, "unreadable");
+	else if (process->gil == GIL_NOT_PYTHON)
+		g_string_append(line, "not Python, so no GIL figures");
+	else if (process->gil == GIL_UNSUPPORTED)
+		g_string_append_printf(line,
+				       "Python %s is unsupported, so no GIL figures (use 3.8 to "
+				       "3.15, or a newer gilscope)",
+				       version);
+	else if (process->gil == GIL_DISABLED)
+		g_string_append_printf(line, "Python %s, GIL disabled", version);
+	else
+		g_string_append_printf(line, "Python %s, GIL source %s", version,
+				       process->gil == GIL_UPROBES ? "uprobes" : "scheduler");
+}
+
+static void describe_many(GString *line, const struct session *session)
+{
+	g_autoptr(GPtrArray) versions = g_ptr_array_new();
+	unsigned count = session->registry.processes->len, pythons = 0;
+
+	for (unsigned i = 0; i < count; i++) {
+		char *version = session_process(session, i)->python_version;
+
+		pythons += version != NULL;
+		if (version &&
+		    !g_ptr_array_find_with_equal_func(versions, version, g_str_equal, NULL))
+			g_ptr_array_add(versions, version);
+	}
+	g_string_append_printf(line, "%u process%s, %u of them Python", count,
+			       count == 1 ? "" : "es", pythons);
+	for (unsigned i = 0; i < versions->len; i++)
+		g_string_append_printf(line, "%s%s", i ? ", " : " ", (char *)versions->pdata[i]);
+}
+
+/* A start-up script's pid is an easy one to pick by mistake. */
+static void point_to_python_child(const struct session *session, int pid)
+{
+	struct python *python = NULL;
+	int child = search_descendants(session->finder, pid, &python);
+
+	if (child)
+		log_status("Process %d is not Python, but its child %d is Python %s: use -p %d, or "
+			   "add -f to follow children.",
+			   pid, child, python_version(python), child);
+	python_unref(python);
+}
+
+/* Among processes that the user did not name, one that is closed to us is no reason to stop. */
+static void warn_of_unreadable(const struct session *session)
+{
+	const struct traced_process *first = NULL;
+	unsigned count = 0;
+
+	for (unsigned i = session->registry.processes->len; i-- > 0;) {
+		if (watch_is_unreadable(&session_process(session, i)->watch)) {
+			first = session_process(session, i);
+			count++;
+		}
+	}
+	if (first)
+		log_status("No GIL figures for %u unreadable process%s. For pid %d, %s.", count,
+			   count == 1 ? "" : "es", first->pid,
+			   targets_explain_unreadable(first->pid, first->watch.error));
+}
+
+static int check_named_process(const struct session *session, const struct traced_process *process)
+{
+	if (watch_is_unreadable(&process->watch))
+		return targets_refuse_unreadable(process->pid, process->watch.error);
+	if (process->gil == GIL_NOT_PYTHON && !session->options.targets.follow)
+		point_to_python_child(session, process->pid);
+	return 0;
+}
+
+/* No Python need be running yet. */
+static int check_uprobes_allowed(const struct session *session)
+{
+	int error = uprobe_try(session->capture);
+
+	if (error == -EACCES || error == -EPERM)
+		return log_error(error, "may not attach uprobes, CAP_SYS_ADMIN is missing: run it "
+					"as root with sudo, or leave out --uprobes and -H");
+	if (error == -EOPNOTSUPP)
+		return log_error(error, "no uprobes under /sys/bus/event_source: use a kernel with "
+					"CONFIG_UPROBE_EVENTS=y, or leave out --uprobes and -H");
+	return 0;
+}
+
+static int check_probes(const struct session *session)
+{
+	int error = session->probe_error;
+
+	if (!error)
+		return 0;
+	if (session->shortfalls[LOSS_UNPROBED_PROCESSES])
+		return log_error(error,
+				 "cannot attach a uprobe to the target's pthread_cond_signal (%s): "
+				 "leave out --uprobes and -H",
+				 g_strerror(-error));
+	return log_error(error,
+			 "cannot watch for collections (%s): that needs x86-64 and a free debug "
+			 "register; or leave out --gc",
+			 g_strerror(-error));
+}
+
+int announce_tracing(const struct session *session)
+{
+	const struct targets *targets = &session->options.targets;
+	g_autoptr(GString) line = g_string_new(NULL);
+	unsigned count = session->registry.processes->len;
+	int error = session->options.uprobes ? check_uprobes_allowed(session) : 0;
+
+	if (!error && targets->pids)
+		error = check_probes(session);
+	for (unsigned i = 0; i < count && !error; i++)
+		if (targets_name(targets, session_process(session, i)->pid))
+			error = check_named_process(session, session_process(session, i));
+	if (error)
+		return error;
+	warn_of_unreadable(session);
+
+	if (targets->pids && count && count <= PROCESSES_NAMED) {
+		for (unsigned i = 0; i < count; i++) {
+			g_string_append(line, i ? "; " : "");
+			describe_process(line, session_process(session, i));
+		}
+	} else {
+		if (targets->command)
+			g_string_append_printf(line, "%s (pid %d) and its children",
+					       targets->command[0], session->launch.pid);
+		else
+			describe_many(line, session);
+		g_string_append_printf(line, "; GIL source %s",
+				       session->options.uprobes ? "uprobes" : "scheduler");
+	}
+	log_status("Tracing %s. Hit Ctrl-C to end.", line->str);
+	return 0;
+}

@@ -1,0 +1,63 @@
+/* One run of the tracer: every command gets its data from here. */
+#pragma once
+
+#include "live/options.h"
+#include "model/profile.h"
+
+struct session;
+
+/*
+ * Prints the "Tracing" line once the probes are live. Reports its own failures, after which too
+ * session_finish() must be called.
+ */
+int session_start(const struct session_options *options, struct session **session);
+
+/* Takes every probe away, ahead of slow work on the last window. */
+void session_detach(struct session *session);
+
+/* Detaches, waits for a launched command, and returns the exit status: 1 if `error` is set. */
+int session_finish(struct session *session, int error);
+
+/* The clock of reports, spans and deadlines: the kernel's CLOCK_MONOTONIC. */
+uint64_t session_now(const struct session *session);
+uint64_t session_start_ns(const struct session *session);
+
+enum session_wake {
+	SESSION_DEADLINE,
+	SESSION_INPUT,	    /* `input_fd` is readable, or a signal with a handler came */
+	SESSION_DUMP_ASKED, /* SIGQUIT */
+	SESSION_ENDED,	    /* by a signal, or because the targets are gone */
+};
+
+/* Keeps up with the targets until something happens. `input_fd` may be -1. */
+enum session_wake session_wait(struct session *session, uint64_t deadline_ns, int input_fd);
+
+/* All that happened since the last one was taken. */
+struct window {
+	struct report *report;
+	struct profile *profile; /* NULL unless the options ask for one */
+};
+
+/* Nothing can be taken after the `last`. Reports its own failures. */
+int session_take(struct session *session, bool last, struct window *window);
+void window_clear(struct window *window);
+
+/* NULL unless the options ask for a profile or for stalls. */
+struct stack_table *session_stacks(const struct session *session);
+
+/* A live thread's Python stack now, without pausing it. Needs session_stacks(). */
+uint32_t session_thread_stack(struct session *session, uint64_t thread_key);
+
+/* The pids of the live traced processes, which the caller frees. */
+GArray *session_pids(const struct session *session);
+
+/* With a profile: how many threads that lived under SHORT_LIFE_NS each stack has started. */
+#define SHORT_LIFE_NS (100 * NS_PER_MS)
+GHashTable *session_short_lived_creators(const struct session *session);
+
+struct session_progress {
+	uint64_t stacks;
+	uint64_t losses;
+};
+
+struct session_progress session_progress(const struct session *session);
