@@ -39,6 +39,17 @@ def python_with_symbols(name):
     return require(CACHE / f"py{name}/bin/python-with-symbols")
 
 
+def services(program="python"):
+    """A program of the Python 3.12 environment that holds FastAPI, uvicorn, uvloop, SQLAlchemy,
+    psycopg2, Django, gunicorn, Celery, trio, gevent and numpy."""
+    return require(CACHE / "services/bin" / program)
+
+
+def postgresql(program):
+    """A program of the PostgreSQL server, such as initdb or postgres."""
+    return require(CACHE / "postgresql/usr/lib/postgresql/15/bin" / program)
+
+
 def tool(name):
     """The path of a program, such as bpftrace, pprof, profiler-cli or flamegraph.pl."""
     directories = ["/usr/bin", "/usr/sbin", *_TOOL_DIRECTORIES, *os.get_exec_path()]
