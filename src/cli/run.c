@@ -11,6 +11,7 @@
 /* In one write, since stderr has no buffer and a launched command may share it. */
 static void print_dump(struct session *session)
 {
+	g_autoptr(GArray) pids = session_pids(session);
 	g_autofree char *text = NULL;
 	size_t size;
 	FILE *out = open_memstream(&text, &size);
@@ -19,7 +20,7 @@ static void print_dump(struct session *session)
 	if (!out)
 		return;
 	fputs(isatty(STDERR_FILENO) ? "\n" : "", out); /* after the echoed ^\ */
-	dump = dump_session(session);
+	dump = dump_pids(pids, session_targets(session));
 	dump_text_write(out, dump);
 	dump_free(dump);
 	if (session_stacks(session))

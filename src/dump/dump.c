@@ -7,9 +7,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "dump/threads.h"
-#include "live/internal.h"
 #include "target/search.h"
-#include "target/targets.h"
 #include "target/tasks.h"
 
 struct dumper {
@@ -120,20 +118,15 @@ int dump_targets(const struct targets *targets, struct dump **dump)
 	return error;
 }
 
-struct dump *dump_session(struct session *session)
+struct dump *dump_pids(const GArray *pids, const struct targets *targets)
 {
 	struct dumper dumper = dumper_begin();
-	g_autoptr(GArray) pids = NULL;
 
-	capture_drain(session->capture); /* threads come and go without waking the session */
-	pids = session_pids(session);
 	for (unsigned i = 0; i < pids->len; i++) {
 		int pid = g_array_index(pids, int, i);
 
-		add_process(&dumper, pid,
-			    targets_name(&session->options.targets, pid) ||
-				    pid == session->launch.pid,
-			    session->options.targets.follow || session->launch.pid);
+		add_process(&dumper, pid, targets_name(targets, pid) || (targets->command && !i),
+			    targets->follow || targets->command);
 	}
 	return dumper_end(&dumper);
 }

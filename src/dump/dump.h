@@ -1,11 +1,11 @@
 /* Takes a dump through /proc alone: nothing is loaded, and no target is paused. */
 #pragma once
 
-#include "live/session.h"
 #include "model/dump.h"
+#include "target/targets.h"
 
 /* Of processes that were not named, only the Python ones are listed. Reports its own failures. */
 int dump_targets(const struct targets *targets, struct dump **dump);
 
-/* Of the processes that a session is tracing now. */
-struct dump *dump_session(struct session *session);
+/* Dumps the processes that `targets` have come to include. A launched command is the first. */
+struct dump *dump_pids(const GArray *pids, const struct targets *targets);

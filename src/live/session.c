@@ -315,10 +315,16 @@ uint32_t session_thread_stack(struct session *session, uint64_t thread_key)
 				    });
 }
 
-GArray *session_pids(const struct session *session)
+const struct targets *session_targets(const struct session *session)
+{
+	return &session->options.targets;
+}
+
+GArray *session_pids(struct session *session)
 {
 	GArray *pids = g_array_new(FALSE, FALSE, sizeof(int));
 
+	capture_drain(session->capture); /* threads come and go without waking the session */
 	for (unsigned i = 0; i < session->registry.processes->len; i++)
 		if (session_process(session, i)->live_threads)
 			g_array_append_val(pids, session_process(session, i)->pid);

@@ -49,7 +49,8 @@ struct stack_table *session_stacks(const struct session *session);
 uint32_t session_thread_stack(struct session *session, uint64_t thread_key);
 
 /* The pids of the live traced processes, which the caller frees. */
-GArray *session_pids(const struct session *session);
+GArray *session_pids(struct session *session);
+const struct targets *session_targets(const struct session *session);
 
 /* With a profile: how many threads that lived under SHORT_LIFE_NS each stack has started. */
 #define SHORT_LIFE_NS (100 * NS_PER_MS)
