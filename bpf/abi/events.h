@@ -16,6 +16,7 @@ enum event_kind {
 	EVENT_STALL,
 	EVENT_STACK,
 	EVENT_CODE,
+	EVENT_RESOURCE,
 };
 /* Each record starts with its enum event_kind as a __u32. */
 

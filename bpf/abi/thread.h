@@ -56,8 +56,12 @@ struct cycle {
 	__u64 state_ns[STATE_COUNT];
 	__u64 blame_ns; /* what others waited while this thread was off CPU with the GIL */
 	__u64 stack;
-	__u32 tags;
-	__u32 waker_tid;
+	__u64 resource;	   /* see abi/resource.h; 0 if there is none */
+	__u64 waker;	   /* the key of the traced thread that ended the sleep; or 0 */
+	__u64 waker_stack; /* STACK_NONE without a `waker` */
+	__u32 waker_tid;   /* with a timeline; also of an untraced waker, and of a GIL wait's */
+	__u16 tags;
+	__u16 activity; /* why it slept; ACTIVITY_UNKNOWN unless it did */
 };
 
 /* One GIL wait, and the longest hold that the waiter saw during it. */
@@ -111,26 +115,36 @@ struct span_event {
 	__u64 gil;
 	__u64 stack;
 	__u32 tags;
-	__u32 padding;
+	__u32 activity; /* of a SPAN_SAMPLE */
 };
 
+/* The fields of a key of stops are those of struct cycle. */
 struct weight_key {
 	__u64 thread;
 	__u64 stack;
-	__u32 tags;
-	__u32 sampled;
+	__u64 resource;
+	__u64 waker;
+	__u64 waker_stack;
+	__u32 segment; /* the global of that name, as it was when the weight was added */
+	__u16 tags;
+	__u8 activity;
+	__u8 sampled; /* of timer samples, and not of stops */
 };
 
-/* Under a sampled key, state_ns[STATE_ON_CPU] counts samples and blame sums their waiters. */
 struct weight {
-	__u64 state_ns[STATE_COUNT];
-	__u64 blame;
+	__u64 state_ns[STATE_COUNT]; /* of stops */
+	__u64 blame; /* of stops, the nanoseconds that others waited; of samples, the waiters */
+	__u64 count; /* of stops or of samples */
 };
 
-/* A weight that found the map full. */
+/*
+ * A weight that bypassed the map, because the map was full or because its cycle began before the
+ * global `segment_start_ns`. A snapshot has then reported the cycle's first part already.
+ */
 struct weight_event {
 	__u32 kind;
 	__u32 padding;
+	__u64 out_ns; /* of a cycle that began in an earlier segment; or else 0 */
 	struct weight_key key;
 	struct weight weight;
 };
@@ -148,6 +162,6 @@ enum task_iter {
 	TASK_ITER_SNAPSHOT, /* starts tracing target threads that are new, and records them all */
 };
 
-_Static_assert(sizeof(struct cycle) == 96, "no hidden padding");
-_Static_assert(sizeof(struct weight_key) == 24, "map keys are compared byte by byte");
-_Static_assert(sizeof(struct thread_record) == 2784 + 8 * COUNTER_COUNT, "no hidden padding");
+_Static_assert(sizeof(struct cycle) == 120, "no hidden padding");
+_Static_assert(sizeof(struct weight_key) == 48, "map keys are compared byte by byte");
+_Static_assert(sizeof(struct thread_record) == 2808 + 8 * COUNTER_COUNT, "no hidden padding");

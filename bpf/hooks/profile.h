@@ -16,17 +16,35 @@ struct {
 	__type(value, struct weight);
 } weights SEC(".maps");
 
-/* Only its own thread writes to a key, so plain additions do. */
+/*
+ * User space sets these at the edge of each segment of time, `segment_start_ns` first. It then
+ * reads and deletes the weights of earlier segments.
+ */
+volatile __u64 segment_start_ns = 0;
+volatile __u32 segment = 0;
+
+/*
+ * Only its own thread writes to a key, so the additions need not be atomic. `event` comes with the
+ * `out_ns` of a cycle, or with 0 for a sample.
+ */
 static __always_inline void profile_add(struct weight_event *event)
 {
-	struct weight *sum = bpf_map_lookup_elem(&weights, &event->key);
+	struct weight *sum;
 
+	event->kind = EVENT_WEIGHT;
+	event->key.segment = segment;
+	if (event->out_ns && event->out_ns < segment_start_ns) {
+		send(event, sizeof(*event), LOSS_EVENTS);
+		return;
+	}
+	event->out_ns = 0;
+	sum = bpf_map_lookup_elem(&weights, &event->key);
 	if (sum) {
 		for (int state = 0; state < STATE_COUNT; state++)
 			sum->state_ns[state] += event->weight.state_ns[state];
 		sum->blame += event->weight.blame;
+		sum->count += event->weight.count;
 	} else if (bpf_map_update_elem(&weights, &event->key, &event->weight, BPF_NOEXIST)) {
-		event->kind = EVENT_WEIGHT;
 		send(event, sizeof(*event), LOSS_EVENTS);
 	}
 }
@@ -49,7 +67,17 @@ __noinline int profile_end_cycle(struct thread *thread, struct cycle *cycle)
 	if (!thread || !cycle)
 		return 0;
 	profile_describe_cycle(thread, cycle);
-	event.key = (struct weight_key){cycle->thread, cycle->stack, cycle->tags, false};
+	event.out_ns = cycle->out_ns;
+	event.key = (struct weight_key){
+		.thread = cycle->thread,
+		.stack = cycle->stack,
+		.resource = cycle->resource,
+		.waker = cycle->waker,
+		.waker_stack = cycle->waker_stack,
+		.tags = cycle->tags,
+		.activity = cycle->activity,
+	};
+	event.weight.count = 1;
 	for (int state = STATE_ON_CPU + 1; state < STATE_COUNT; state++)
 		event.weight.state_ns[state] = cycle->state_ns[state];
 	event.weight.blame = cycle->blame_ns;
@@ -195,6 +223,7 @@ __noinline int profile_sample(struct thread *thread, struct python_process *pyth
 		return 0;
 	event.key.thread = thread->record.identity.key;
 	event.weight.state_ns[STATE_ON_CPU] = 1;
+	event.weight.count = 1;
 	if (python && thread->tstate && gil_read(thread, &view.head)) {
 		struct gil_record *gil = gil_record_of(python, thread);
 
