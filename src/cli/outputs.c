@@ -1,38 +1,19 @@
 #include "cli/outputs.h"
 
-#include <errno.h>
-
+#include "analysis/diagnosis.h"
 #include "base/log.h"
 #include "base/output.h"
-#include "report/folded.h"
-#include "report/gzip.h"
+#include "cli/options.h"
 #include "report/hist_format.h"
-#include "report/pprof.h"
-#include "report/pstats.h"
 
-struct format {
-	const char *name;
-	const char *suffixes[4];
-	int (*write)(FILE *stream, const struct profile *profile,
-		     enum view view); /* NULL: a timeline */
-	const char *how_to_open;
-};
+#define MAX_MARKERS 2000000
 
-static const struct format formats[] = {
-	{"folded",
-	 {".folded", ".folded.gz", ".collapsed"},
-	 folded_write,
-	 "Draw it with flamegraph.pl --countname us, or load it in speedscope."},
-	{"gecko",
-	 {".json", ".json.gz"},
-	 NULL,
-	 "Open it at https://profiler.firefox.com with \"Load a profile from file\"; nothing is "
-	 "uploaded."},
-	{"pprof",
-	 {".pb.gz", ".pprof"},
-	 pprof_write,
-	 "Open it with go tool pprof -http=localhost:8080."},
-	{"pstats", {".pstats", ".prof"}, pstats_write, "Open it with python3 -m pstats."},
+enum {
+	OPTION_VIEW = 512,
+	OPTION_FORMAT,
+	OPTION_APP,
+	OPTION_CPU_DELTA,
+	OPTION_MAX_MARKERS
 };
 
 struct file {
@@ -41,39 +22,130 @@ struct file {
 	struct output *output;
 };
 
-static bool ends_in(const char *path, const char *suffix)
-{
-	g_autofree char *lower = g_ascii_strdown(path, -1);
+static const struct argp_option options[] = {
+	{.doc = "Output:", .group = 2},
+	{"output", 'o', "FILE", 0,
+	 "write FILE, in the format that its name ends in: .folded, .json or .json.gz (Firefox "
+	 "Profiler), .pb.gz (pprof), .pstats. Repeat it for several; - is folded stacks on stdout",
+	 0},
+	{"format", OPTION_FORMAT, "FORMAT", 0, "folded, gecko, pprof or pstats, whatever the name",
+	 0},
+	{"view", OPTION_VIEW, "VIEW", 0,
+	 "wall (default), cpu, offcpu, gil-wait, gil-blame (whose code made others wait), gil-held "
+	 "or lock-blame (whose code kept the locks)",
+	 0},
+	{"app", OPTION_APP, "NAME", 0,
+	 "count this package, module or directory as your own code. Repeat it for several", 0},
+	{"cpu-delta", OPTION_CPU_DELTA, NULL, 0,
+	 "draw the timeline's tracks by CPU use, which leaves waits blank", 0},
+	{"max-markers", OPTION_MAX_MARKERS, "N", 0,
+	 "keep the N longest intervals on the timeline (" G_STRINGIFY(TIMELINE_DEFAULT_BUDGET) ")",
+	 0},
+	{0},
+};
 
-	return g_str_has_suffix(lower, suffix);
+static struct file *file_at(const struct outputs *outputs, unsigned index)
+{
+	return &g_array_index(outputs->files, struct file, index);
 }
 
-const struct format *outputs_format_named(const char *name)
+static enum view parse_view(const struct argp_state *state, char *name)
 {
-	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
-		if (!g_ascii_strcasecmp(name, formats[i].name))
-			return &formats[i];
-	return NULL;
+	for (int view = 0; view < VIEW_COUNT; view++)
+		if (!g_ascii_strcasecmp(g_strdelimit(name, "_", '-'), view_name(view)))
+			return view;
+	options_refuse(state,
+		       "unknown view '%s': use wall, cpu, offcpu, gil-wait, gil-blame, gil-held or "
+		       "lock-blame",
+		       name);
 }
 
-const struct format *outputs_format_of(const char *path)
+static void add_file(struct outputs *outputs, const char *path)
 {
-	if (!strcmp(path, "-"))
-		return outputs_format_named("folded");
-	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
-		for (const char *const *suffix = formats[i].suffixes; *suffix; suffix++)
-			if (ends_in(path, *suffix))
-				return &formats[i];
-	return NULL;
-}
+	struct file file = {.path = strcmp(path, "/dev/stdout") ? path : "-"};
 
-void outputs_add_file(struct outputs *outputs, const char *path, const struct format *format)
-{
-	struct file file = {path, format, NULL};
-
-	if (!outputs->files)
-		outputs->files = g_array_new(FALSE, FALSE, sizeof(file));
+	for (unsigned i = 0; i < outputs->files->len; i++)
+		if (!strcmp(file_at(outputs, i)->path, file.path))
+			return;
 	g_array_append_val(outputs->files, file);
+}
+
+static void add_app(const struct argp_state *state, struct outputs *outputs, char *name)
+{
+	if (!*name)
+		options_refuse(state, "--app got no name: give a package, a module or a directory");
+	if (!outputs->apps)
+		outputs->apps = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+	g_ptr_array_add(outputs->apps, name);
+}
+
+static const struct format *choose_format(const struct argp_state *state, const char *name,
+					  const char *path)
+{
+	const struct format *format = name ? format_named(name) : format_of_path(path);
+
+	if (format)
+		return format;
+	if (name)
+		options_refuse(state, "unknown format '%s': use %s", name, formats_list_names());
+	if (format_substitute(path))
+		options_refuse(state, "cannot write '%s': %s", path, format_substitute(path));
+	options_refuse(state, "cannot tell the format of '%s': end the name in %s, or add --format",
+		       path, formats_list_suffixes());
+}
+
+static error_t parse(int key, char *argument, struct argp_state *state)
+{
+	struct outputs *outputs = state->input;
+
+	switch (key) {
+	case ARGP_KEY_INIT:
+		outputs->files = g_array_new(FALSE, FALSE, sizeof(struct file));
+		return 0;
+	case 'o':
+		add_file(outputs, argument);
+		return 0;
+	case OPTION_VIEW:
+		outputs->view = parse_view(state, argument);
+		return 0;
+	case OPTION_FORMAT:
+		outputs->format_name = argument;
+		return 0;
+	case OPTION_APP:
+		add_app(state, outputs, argument);
+		return 0;
+	case OPTION_CPU_DELTA:
+		outputs->timeline_options.cpu_delta = true;
+		return 0;
+	case OPTION_MAX_MARKERS:
+		outputs->timeline_options.marker_budget =
+			options_number(state, "marker budget", argument, MAX_MARKERS);
+		return 0;
+	case ARGP_KEY_SUCCESS:
+		for (unsigned i = 0; i < outputs->files->len; i++) {
+			struct file *file = file_at(outputs, i);
+
+			file->format = choose_format(state, outputs->format_name, file->path);
+			outputs->needs |= file->format->needs;
+		}
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static const struct argp argp = {.options = options, .parser = parse};
+const struct argp_child outputs_argp_children[] = {{.argp = &argp}, {0}};
+
+int outputs_open(struct outputs *outputs)
+{
+	int error = 0;
+
+	for (unsigned i = 0; i < outputs->files->len && !error; i++)
+		error = output_open(file_at(outputs, i)->path, &file_at(outputs, i)->output);
+	if (!error && outputs->needs & NEEDS_TIMELINE)
+		error = timeline_new(&outputs->timeline_options, &outputs->timeline);
+	return error;
 }
 
 static void add_span(void *timeline, const struct span *span)
@@ -81,12 +153,7 @@ static void add_span(void *timeline, const struct span *span)
 	timeline_add(timeline, span);
 }
 
-static bool has_every_view(const struct format *format)
-{
-	return !format->write || format->write == pprof_write;
-}
-
-int outputs_open(struct outputs *outputs, struct session_options *options)
+void outputs_ask_session(struct outputs *outputs, struct session_options *session)
 {
 	static const unsigned unwalked_stops[VIEW_COUNT] = {
 		[VIEW_CPU] = STOP_ANY,
@@ -94,51 +161,42 @@ int outputs_open(struct outputs *outputs, struct session_options *options)
 		[VIEW_GIL_BLAME] = STOP_ANY & ~STOP_HOLDING,
 		[VIEW_GIL_HELD] = STOP_ANY & ~STOP_HOLDING,
 	};
-	int error = 0;
 
-	options->unwalked_stops = unwalked_stops[outputs->view];
-	for (unsigned i = 0; i < outputs->files->len && !error; i++) {
-		struct file *file = &g_array_index(outputs->files, struct file, i);
-
-		if (has_every_view(file->format))
-			options->unwalked_stops = 0;
-		error = output_open(file->path, &file->output);
-		if (!error && !file->format->write && !outputs->timeline)
-			error = timeline_new(&outputs->timeline_options, &outputs->timeline);
-	}
-	options->on_span = outputs->timeline ? add_span : NULL;
-	options->context = outputs->timeline;
-	if (options->gc_spans && !outputs->timeline)
+	if (!(outputs->needs & (NEEDS_EVERY_VIEW | NEEDS_DIAGNOSIS)))
+		session->unwalked_stops = unwalked_stops[outputs->view];
+	session->on_span = outputs->timeline ? add_span : NULL;
+	session->context = outputs->timeline;
+	if (session->gc_spans && !outputs->timeline)
 		log_status("--gc adds only to a timeline (-o FILE.json.gz). Stacks show [gc] "
 			   "without it.");
-	options->gc_spans &= outputs->timeline != NULL;
-	return error;
+	session->gc_spans &= outputs->timeline != NULL;
 }
 
-static int write_view(const struct file *file, const struct profile *profile, enum view view)
+static void print_caveats(const struct profile *profile, enum view view)
 {
-	FILE *stream = output_stream(file->output), *gzip;
-	int error;
+	const uint64_t *losses = profile->report->losses;
+	bool of_gil = view == VIEW_GIL_WAIT || view == VIEW_GIL_BLAME || view == VIEW_GIL_HELD;
 
-	if (!ends_in(file->path, ".gz") ||
-	    file->format->write == pprof_write) /* always compressed */
-		return file->format->write(stream, profile, view);
-	gzip = gzip_open(stream);
-	if (!gzip)
-		return -ENOMEM;
-	error = file->format->write(gzip, profile, view);
-	fclose(gzip);
-	return error;
+	for (int loss = 0; loss < LOSS_COUNT; loss++)
+		if (losses[loss])
+			log_status("Lost: %s %" G_GUINT64_FORMAT, loss_name(loss), losses[loss]);
+	if (!profile->rows[view]->len)
+		log_status("The %s view is empty: %s.", view_name(view),
+			   !of_gil || hist_format_is_measured(profile->report, HISTOGRAM_GIL_WAIT)
+				   ? "no thread spent any time that way"
+				   : "no GIL was measured");
 }
 
-static int write_file(struct outputs *outputs, const struct file *file,
-		      const struct profile *profile, struct stack_table *stacks)
+static int write_file(struct outputs *outputs, const struct file *file, struct results results)
 {
-	int error = file->format->write
-			    ? write_view(file, profile, outputs->view)
-			    : gecko_write(output_stream(file->output), ends_in(file->path, ".gz"),
-					  outputs->timeline, profile->report, stacks);
+	int error = 0;
 
+	if (file->format->needs & NEEDS_TIMELINE)
+		error = timeline_finish(outputs->timeline, results.profile->report,
+					&results.timeline);
+	if (!error)
+		error = format_write(file->format, file->path, output_stream(file->output),
+				     &results);
 	if (!error)
 		error = output_commit(file->output);
 	if (!error && strcmp(file->path, "-") != 0)
@@ -148,34 +206,31 @@ static int write_file(struct outputs *outputs, const struct file *file,
 
 /* One file's failure does not cost the others. */
 int outputs_write(struct outputs *outputs, const struct profile *profile,
-		  struct stack_table *stacks)
+		  const struct diagnosis *diagnosis)
 {
-	const uint64_t *losses = profile->report->losses;
+	struct diagnosis *own = NULL;
+	struct results results = {profile, outputs->view, diagnosis, .apps = outputs_apps(outputs)};
 	int result = 0;
 
-	for (int loss = 0; loss < LOSS_COUNT; loss++)
-		if (losses[loss])
-			log_status("Lost: %s %" G_GUINT64_FORMAT, loss_name(loss), losses[loss]);
-	if (!profile->rows[outputs->view]->len)
-		log_status(
-			"The %s view is empty: %s.", view_name(outputs->view),
-			outputs->view < VIEW_GIL_WAIT ||
-					hist_format_is_measured(profile->report, HISTOGRAM_GIL_WAIT)
-				? "no thread spent any time that way"
-				: "no GIL was measured");
+	if (!outputs->files->len)
+		return 0;
+	if (!diagnosis && outputs->needs & NEEDS_DIAGNOSIS)
+		results.diagnosis = own = diagnosis_new(profile);
+	print_caveats(profile, outputs->view);
 	for (unsigned i = 0; i < outputs->files->len; i++) {
-		int error = write_file(outputs, &g_array_index(outputs->files, struct file, i),
-				       profile, stacks);
+		int error = write_file(outputs, file_at(outputs, i), results);
 
-		result = result ? result : error;
+		result = result ?: error;
 	}
+	g_clear_pointer(&own, diagnosis_free);
 	return result;
 }
 
 void outputs_clear(struct outputs *outputs)
 {
 	for (unsigned i = 0; i < outputs->files->len; i++)
-		g_clear_pointer(&g_array_index(outputs->files, struct file, i).output, output_free);
+		g_clear_pointer(&file_at(outputs, i)->output, output_free);
 	g_array_unref(outputs->files);
+	g_clear_pointer(&outputs->apps, g_ptr_array_unref);
 	g_clear_pointer(&outputs->timeline, timeline_free);
 }

@@ -1,27 +1,38 @@
-/* The files that `record` writes, and their formats. */
+/* The files that `record`, `why` and `report` write: their options, and the writing. */
 #pragma once
 
-#include "live/session.h"
-#include "report/gecko.h"
+#include <argp.h>
 
-struct format;
+#include "account/timeline.h"
+#include "live/options.h"
+#include "report/formats.h"
 
 struct outputs {
 	enum view view;
+	const char *format_name;
+	GPtrArray *apps; /* ends in NULL; NULL without --app */
 	struct timeline_options timeline_options;
 	GArray *files;
-	struct timeline *timeline; /* only if a file needs one */
+	unsigned needs; /* enum format_need bits, of all the files */
+	struct timeline *timeline;
 };
 
-/* Each returns NULL if there is no such format. */
-const struct format *outputs_format_named(const char *name);
-const struct format *outputs_format_of(const char *path);
+/* Parses -o, --format, --view and --app as a child whose input is a zeroed struct outputs. */
+extern const struct argp_child outputs_argp_children[];
 
-void outputs_add_file(struct outputs *outputs, const char *path, const struct format *format);
+/* Opens the files, so that a bad path fails before any work. Reports its own failures. */
+int outputs_open(struct outputs *outputs);
 
-/* Opens the files, and asks the session for what they need. These report their own failures. */
-int outputs_open(struct outputs *outputs, struct session_options *options);
+/* Adds what the open files need to what a session is asked for. */
+void outputs_ask_session(struct outputs *outputs, struct session_options *options);
+
+/* Makes the diagnosis if a file needs one and `diagnosis` is NULL. Reports its own failures. */
 int outputs_write(struct outputs *outputs, const struct profile *profile,
-		  struct stack_table *stacks);
+		  const struct diagnosis *diagnosis);
 
 void outputs_clear(struct outputs *outputs);
+
+static inline const char *const *outputs_apps(const struct outputs *outputs)
+{
+	return outputs->apps ? (const char *const *)outputs->apps->pdata : NULL;
+}

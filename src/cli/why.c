@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/options.h"
+#include "cli/outputs.h"
 #include "cli/run.h"
 #include "report/why_json.h"
 #include "report/why_text.h"
@@ -23,6 +24,7 @@ struct why {
 	const struct targets *targets;
 	uint64_t duration_ns;
 	bool json;
+	struct outputs outputs;
 };
 
 static const struct argp_option options[] = {
@@ -43,6 +45,9 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 	case OPTION_JSON:
 		why->json = true;
 		return 0;
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &why->outputs;
+		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
 	}
@@ -51,6 +56,7 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 static const struct argp argp = {
 	.options = options,
 	.parser = parse,
+	.children = outputs_argp_children,
 	.doc = "Says whether the GIL is slowing a process down, which code is at fault, and what "
 	       "to do.\v"
 	       "Examples:\n"
@@ -103,7 +109,7 @@ static char *find_obstacle(const struct report *report, bool has_children)
 
 static int print_diagnosis(const struct window *window, void *context)
 {
-	const struct why *why = context;
+	struct why *why = context;
 	struct diagnosis *diagnosis = diagnosis_new(window->profile);
 	bool has_children = has_untraced_children(why->targets);
 	g_autofree char *obstacle = find_obstacle(diagnosis->report, has_children);
@@ -111,8 +117,9 @@ static int print_diagnosis(const struct window *window, void *context)
 
 	diagnosis->obstacle = obstacle;
 	(why->json ? why_json_write : why_text_write)(stdout, diagnosis);
-	diagnosis_free(diagnosis);
 	error = run_flush();
+	error = outputs_write(&why->outputs, window->profile, diagnosis) ?: error;
+	diagnosis_free(diagnosis);
 	/* The parent of a pre-fork server is healthy however its workers suffer. */
 	if (!error && has_children && !obstacle)
 		log_status(
@@ -126,13 +133,19 @@ int why_main(int argc, char **argv)
 	struct session_options wanted = {.sample_hz = SAMPLE_HZ, .native_frames = NATIVE_NEVER};
 	struct why why = {.targets = &wanted.targets};
 	struct session *session;
-	int error;
+	int error, status = EXIT_FAILURE;
 
 	options_parse(&argp, argc, argv, &why, &wanted.targets);
 	if (!why.duration_ns && !wanted.targets.command)
 		why.duration_ns = DEFAULT_DURATION_NS;
-	error = session_start(&wanted, &session);
-	if (!error)
-		error = run_windows(session, why.duration_ns, 1, print_diagnosis, &why);
-	return session_finish(session, error);
+	why.outputs.needs |= NEEDS_DIAGNOSIS;
+	if (!outputs_open(&why.outputs)) {
+		outputs_ask_session(&why.outputs, &wanted);
+		error = session_start(&wanted, &session);
+		if (!error)
+			error = run_windows(session, why.duration_ns, 1, print_diagnosis, &why);
+		status = session_finish(session, error);
+	}
+	outputs_clear(&why.outputs);
+	return status;
 }

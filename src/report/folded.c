@@ -94,9 +94,10 @@ static void write_lines(FILE *out, const struct line *lines, guint count)
 	}
 }
 
-int folded_write(FILE *out, const struct profile *profile, enum view view)
+int folded_write(FILE *out, const struct results *results)
 {
-	const GArray *rows = profile->rows[view];
+	const struct profile *profile = results->profile;
+	const GArray *rows = profile->rows[results->view];
 	g_autofree const char **frame_names =
 		g_new0(const char *, stack_table_frame_count(profile->stacks));
 	g_autoptr(GStringChunk) strings = g_string_chunk_new(1 << 16);

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <stdio.h>
+#include "report/results.h"
 
-#include "model/profile.h"
-
-/* `thread;outer;...;inner MICROSECONDS`, a line a stack. Write errors stay in the stream. */
-int folded_write(FILE *out, const struct profile *profile, enum view view);
+/* `thread;outer;...;inner MICROSECONDS`, a line for each stack of the chosen view. */
+results_write_fn folded_write;

@@ -1,10 +1,7 @@
 #include "report/gecko.h"
 
-#include <errno.h>
-
 #include "base/compare.h"
 #include "report/gecko_writer.h"
-#include "report/gzip.h"
 #include "report/hist_text.h"
 #include "report/json_text.h"
 #include "report/names.h"
@@ -220,25 +217,26 @@ static void write_profile(struct gecko_writer *writer)
 	g_array_unref(rows.all);
 }
 
-int gecko_write(FILE *out, bool gzip, struct timeline *timeline, const struct report *report,
-		struct stack_table *stacks)
+int gecko_write(FILE *out, const struct results *results)
 {
-	struct gecko_writer writer = {.report = report, .stacks = stacks};
-	int error = timeline_finish(timeline, report, &writer.timeline);
+	const struct stack_table *source = results->profile->stacks;
+	g_autofree uint32_t *copies = g_new0(uint32_t, stack_table_stack_count(source));
+	struct gecko_writer writer = {
+		.out = out,
+		.report = results->profile->report,
+		.timeline = results->timeline,
+		.source = source,
+		.copies = copies,
+		.stacks = stack_table_new(),
+		.threads = g_hash_table_new(NULL, NULL),
+		.memos = g_hash_table_new(NULL, NULL),
+	};
 
-	if (error)
-		return error;
-	writer.out = gzip ? gzip_open(out) : out;
-	if (!writer.out)
-		return -ENOMEM;
 	catalog_init(&writer.catalog);
-	writer.threads = g_hash_table_new(NULL, NULL);
-	writer.memos = g_hash_table_new(NULL, NULL);
 	write_profile(&writer);
+	catalog_clear(&writer.catalog);
 	g_hash_table_unref(writer.memos);
 	g_hash_table_unref(writer.threads);
-	catalog_clear(&writer.catalog);
-	if (gzip)
-		fclose(writer.out);
+	stack_table_free(writer.stacks);
 	return 0;
 }

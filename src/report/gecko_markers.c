@@ -98,7 +98,7 @@ static uint32_t holder_text(struct gecko_writer *writer, uint64_t address)
 
 static uint32_t function_text(struct gecko_writer *writer, uint64_t stack)
 {
-	const struct frame *culprit = stack_culprit(writer->stacks, stack);
+	const struct frame *culprit = stack_culprit(writer->source, stack);
 
 	return index_of(writer, culprit ? names_frame(culprit) : g_strdup("[unknown]"));
 }
@@ -154,7 +154,8 @@ static void put_data(struct gecko_writer *writer, const struct marker *marker)
 	else if (marker->kind == MARKER_CREATED && marker->peer_tid > 0)
 		gecko_put_integer(writer, ",\"creator\":", marker->peer_tid);
 	if (marker->stack != EMPTY_STACK) {
-		gecko_put_stack(writer, ",\"cause\":{\"stack\":", marker->stack);
+		gecko_put_stack(writer,
+				",\"cause\":{\"stack\":", gecko_copy_stack(writer, marker->stack));
 		gecko_put(writer, "}");
 	}
 	gecko_put(writer, "}");

@@ -27,6 +27,8 @@ static uint32_t make_leaf(struct gecko_writer *writer, uint64_t key)
 					 stack == EMPTY_STACK	   ? LABEL_NO_FRAMES
 					 : stack == STACK_LEFT_OUT ? LABEL_LEFT_OUT
 								   : LABEL_NOT_SAMPLED);
+	else
+		stack = gecko_copy_stack(writer, stack);
 	stack = stack_push_tags(writer->stacks, stack, key >> (STACK_BITS + STATE_BITS));
 	return stack_push_label(writer->stacks, stack, state_label(state));
 }

@@ -14,6 +14,27 @@ uint32_t gecko_memo(struct gecko_writer *writer, enum gecko_memo memo, uint64_t 
 	return GPOINTER_TO_UINT(value);
 }
 
+uint32_t gecko_copy_stack(struct gecko_writer *writer, uint32_t stack)
+{
+	g_autoptr(GArray) missing = NULL;
+	uint32_t known = stack;
+
+	if (stack == EMPTY_STACK || writer->copies[stack])
+		return writer->copies[stack];
+	missing = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	for (; known != EMPTY_STACK && !writer->copies[known];
+	     known = stack_parent(writer->source, known))
+		g_array_append_val(missing, known);
+	for (guint i = missing->len; i--;) {
+		uint32_t child = g_array_index(missing, uint32_t, i);
+
+		writer->copies[child] = stack_push(writer->stacks, writer->copies[known],
+						   stack_frame(writer->source, child));
+		known = child;
+	}
+	return writer->copies[stack];
+}
+
 static void put_decimal(struct gecko_writer *writer, const char *prefix, uint64_t value,
 			int decimals)
 {

@@ -22,7 +22,9 @@ struct gecko_writer {
 	FILE *out;
 	const struct report *report;
 	const struct timeline_result *timeline;
-	struct stack_table *stacks;
+	const struct stack_table *source; /* of the timeline's stacks */
+	struct stack_table *stacks;	  /* the file's: those that it uses, and their labels */
+	uint32_t *copies;		  /* by stack of `source`; EMPTY_STACK until it is copied */
 	struct catalog catalog;
 	GHashTable *threads; /* from key to struct thread_report */
 	GHashTable *memos;
@@ -43,6 +45,9 @@ typedef uint32_t gecko_memo_fn(struct gecko_writer *writer, uint64_t key);
 /* `key` has at most 60 bits. */
 uint32_t gecko_memo(struct gecko_writer *writer, enum gecko_memo memo, uint64_t key,
 		    gecko_memo_fn *compute);
+
+/* The file's number for one of the timeline's stacks. */
+uint32_t gecko_copy_stack(struct gecko_writer *writer, uint32_t stack);
 
 /* Each writes `prefix` and then a number, several times faster than printf. */
 void gecko_put_integer(struct gecko_writer *writer, const char *prefix, uint64_t value);

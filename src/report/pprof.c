@@ -155,15 +155,16 @@ static void write_catalog(struct writer *writer)
 		WRITE_ENTRY(writer, strings, (char *)writer->catalog.strings->pdata[i]);
 }
 
-int pprof_write(FILE *out, const struct profile *profile, enum view default_view)
+int pprof_write(FILE *out, const struct results *results)
 {
+	const struct profile *profile = results->profile;
 	struct writer writer = {.buffer = {append}, .out = gzip_open(out), .profile = profile};
 
 	if (!writer.out)
 		return -ENOMEM;
 	writer.frame_written = g_new0(bool, stack_table_frame_count(profile->stacks));
 	catalog_init(&writer.catalog);
-	write_header(&writer, default_view);
+	write_header(&writer, results->view);
 	for (int view = 0; view < VIEW_COUNT; view++)
 		for (guint i = 0; i < profile->rows[view]->len; i++)
 			write_sample(&writer,

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <stdio.h>
+#include "report/results.h"
 
-#include "model/profile.h"
-
-/* Gzipped, with a sample type for each view. Write errors stay in the stream. */
-int pprof_write(FILE *out, const struct profile *profile, enum view default_view);
+/* Gzipped, with a sample type for each view. The chosen view is the default. */
+results_write_fn pprof_write;

@@ -169,14 +169,15 @@ static void marshal_times(FILE *out, const struct catalog *catalog, GHashTable *
 	fputc('0', out);
 }
 
-int pstats_write(FILE *out, const struct profile *profile, enum view view)
+int pstats_write(FILE *out, const struct results *results)
 {
+	const struct profile *profile = results->profile;
 	g_autofree uint32_t *functions = g_new0(uint32_t, stack_table_frame_count(profile->stacks));
 	g_autoptr(GHashTable) times = times_table_new();
 	struct tally tally = {.stacks = profile->stacks, .functions = functions, .times = times};
 
 	catalog_init(&tally.catalog);
-	add_rows(&tally, profile->rows[view]);
+	add_rows(&tally, profile->rows[results->view]);
 	marshal_times(out, &tally.catalog, times);
 	catalog_clear(&tally.catalog);
 	return 0;

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <stdio.h>
+#include "report/results.h"
 
-#include "model/profile.h"
-
-/* What Python's pstats module loads. Write errors stay in the stream. */
-int pstats_write(FILE *out, const struct profile *profile, enum view view);
+/* The chosen view, as Python's pstats module loads it. */
+results_write_fn pstats_write;

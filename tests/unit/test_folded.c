@@ -48,7 +48,8 @@ static struct frame label(const char *text)
 
 static void assert_folded(const struct scene *scene, const char *expected)
 {
-	g_autofree char *text = WRITTEN(folded_write(out, scene->profile, VIEW_WALL));
+	g_autofree char *text =
+		WRITTEN(folded_write(out, &(struct results){.profile = scene->profile}));
 
 	assert_string_equal(text, expected);
 }

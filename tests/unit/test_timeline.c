@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <math.h>
 
-#include "model/profile.h"
+#include "account/timeline.h"
 #include "report/gecko.h"
 
 #define MS(count) ((uint64_t)((count)*NS_PER_MS))
@@ -288,6 +288,8 @@ static void test_profile_survives_threads_that_the_report_folded(void **state)
 	struct scene scene = begin(MS(100), (struct timeline_options){.cpu_delta = true});
 	g_autofree char *first = NULL;
 	json_auto_t *profile = NULL;
+	struct profile *rows = profile_new(scene.report, scene.stacks);
+	struct results results = {.profile = rows};
 	char *second;
 
 	live(&scene, 0, STATE_GIL_WAIT, MS(10) + 1, scene.parse);
@@ -299,8 +301,9 @@ static void test_profile_survives_threads_that_the_report_folded(void **state)
 	scene.threads[2]->folded = 69900;
 	spend(scene.threads[2], STATE_ON_CPU, MS(700));
 
-	first = WRITTEN(gecko_write(out, false, scene.timeline, scene.report, scene.stacks));
-	second = WRITTEN(gecko_write(out, false, scene.timeline, scene.report, scene.stacks));
+	assert_int_equal(timeline_finish(scene.timeline, scene.report, &results.timeline), 0);
+	first = WRITTEN(gecko_write(out, &results));
+	second = WRITTEN(gecko_write(out, &results));
 	assert_string_equal(first, second);
 	assert_contains(first, "\"endTime\":[10.000001,");
 	assert_contains(first, "render (x.py:5)");
@@ -311,6 +314,7 @@ static void test_profile_survives_threads_that_the_report_folded(void **state)
 	assert_int_equal(sum_of(profile, "threads.0.samples.threadCPUDelta"), 7);
 	assert_integer_at(profile, "threads.1.samples.length", 0);
 	assert_int_equal(sum_of(profile, "threads.2.samples.weight"), 700);
+	profile_free(rows);
 	end(&scene);
 }
 
