@@ -7,13 +7,29 @@
 #define LONGEST_DURATION_NS (3650.0 * 86400 * NS_PER_SECOND)
 #define LARGEST_PID (1 << 22)
 
+enum {
+	OPTION_NO_FOLLOW = 1024,
+};
+
+struct target_parser {
+	struct targets *targets;
+	bool follow_given;
+};
+
 static const struct argp_option target_options[] = {
 	{.doc = "Target (with none, every process):", .group = -2},
 	{"pid", 'p', "PID[,PID...]", 0, "trace these processes", 0},
-	{"follow", 'f', NULL, 0, "with -p, also trace the descendants, present and future", 0},
+	{"follow", 'f', NULL, 0,
+	 "with -p, also trace the descendants, present and future (the default of why and stalls)",
+	 0},
+	{"no-follow", OPTION_NO_FOLLOW, NULL, 0, "trace no descendants, not even a command's", 0},
 	{"cgroup", 'c', "CGROUP", 0, "trace the processes in this cgroup (v2) and below it", 0},
 	{"-- COMMAND [ARG...]", 0, NULL, OPTION_DOC | OPTION_NO_USAGE,
 	 "start a command, as the user who ran sudo, and follow it", 0},
+	{0},
+};
+
+static const struct argp_option common_options[] = {
 	{.doc = "Other:", .group = -1},
 	{"verbose", 'v', NULL, 0, "print libbpf's log and other details", 0},
 	{"version", 'V', NULL, 0, "print the version", 0},
@@ -94,13 +110,15 @@ static void add_pids(const struct argp_state *state, struct targets *targets, co
 		options_refuse(state, "-p got no pid: give one or more, such as -p 1234,1235");
 }
 
-static void check_targets(const struct argp_state *state, const struct targets *targets)
+static void check_targets(const struct argp_state *state, const struct target_parser *parser)
 {
+	const struct targets *targets = parser->targets;
+
 	if (!!targets->pids + !!targets->cgroup + !!targets->command > 1)
 		options_refuse(state, "give only one of -p, -c and -- COMMAND");
 	if (targets->command && !targets->command[0])
 		options_refuse(state, "nothing follows --: put the command to run there");
-	if (targets->follow && !targets->pids && !targets->command)
+	if (parser->follow_given && !targets->pids && !targets->command)
 		options_refuse(state, "-f follows the children of a process: add -p PID");
 }
 
@@ -118,20 +136,35 @@ G_GNUC_NORETURN static void refuse_option(const struct argp_state *state)
 		       cluster ? next : last);
 }
 
-static error_t parse_shared(int key, char *argument, struct argp_state *state)
+static error_t parse_target(int key, char *argument, struct argp_state *state)
 {
-	struct targets *targets = state->input;
+	struct target_parser *parser = state->input;
+	struct targets *targets = parser->targets;
 
 	switch (key) {
 	case 'p':
 		add_pids(state, targets, argument);
 		return 0;
 	case 'f':
-		targets->follow = true;
+	case OPTION_NO_FOLLOW:
+		targets->follow = parser->follow_given = key == 'f';
+		targets->no_follow = key != 'f';
 		return 0;
 	case 'c':
 		targets->cgroup = argument;
 		return 0;
+	case ARGP_KEY_END:
+		check_targets(state, parser);
+		targets->follow &= targets->pids || targets->command;
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static error_t parse_common(int key, char *argument, struct argp_state *state)
+{
+	switch (key) {
 	case 'v':
 		log_set_verbose(true);
 		return 0;
@@ -145,9 +178,6 @@ static error_t parse_shared(int key, char *argument, struct argp_state *state)
 		exit(EXIT_SUCCESS);
 	case ARGP_KEY_ARG:
 		options_refuse(state, "unexpected argument '%s'", argument);
-	case ARGP_KEY_END:
-		check_targets(state, targets);
-		return 0;
 	case ARGP_KEY_ERROR:
 		refuse_option(state);
 	default:
@@ -162,19 +192,23 @@ static error_t share_inputs(int key, char *argument, struct argp_state *state)
 	if (key != ARGP_KEY_INIT)
 		return ARGP_ERR_UNKNOWN;
 	state->child_inputs[0] = inputs[0];
-	state->child_inputs[1] = inputs[1];
+	if (inputs[1])
+		state->child_inputs[2] = inputs[1];
 	return 0;
 }
 
 void options_parse(const struct argp *argp, int argc, char **argv, void *input,
 		   struct targets *targets)
 {
-	static const struct argp shared = {.options = target_options, .parser = parse_shared};
-	const struct argp_child children[] = {{.argp = argp}, {.argp = &shared}, {0}};
+	static const struct argp common = {.options = common_options, .parser = parse_common};
+	static const struct argp target = {.options = target_options, .parser = parse_target};
+	const struct argp_child children[] = {
+		{.argp = argp}, {.argp = &common}, {.argp = targets ? &target : NULL}, {0}};
 	const struct argp root = {.parser = share_inputs, .children = children};
-	void *inputs[] = {input, targets};
+	struct target_parser parser = {.targets = targets};
+	void *inputs[] = {input, targets ? &parser : NULL};
 
-	for (int i = 1; i < argc; i++) {
+	for (int i = 1; targets && i < argc; i++) {
 		if (!strcmp(argv[i], "--")) {
 			targets->command = &argv[i + 1];
 			argc = i;

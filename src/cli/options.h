@@ -12,8 +12,9 @@
 	"system-call loop runs several times slower"
 
 /*
- * Parses a command's own options, with `input` as state->input, and fills in `targets`. Exits after
- * --help, --version or a usage error.
+ * Parses a command's own options, with `input` as state->input, and fills in `targets`. A command
+ * that follows descendants by default sets targets->follow first; one that traces nothing passes
+ * NULL. Exits after --help, --version or a usage error.
  */
 void options_parse(const struct argp *argp, int argc, char **argv, void *input,
 		   struct targets *targets);

@@ -6,17 +6,10 @@
 #include "abi/events.h"
 #include "model/span.h"
 #include "model/stall.h"
+#include "target/targets.h"
 
 /* Off the beat of timers that run at 100 Hz. */
 #define DEFAULT_SAMPLE_HZ 99
-
-/* At most one of the first three is set. None means every process. */
-struct targets {
-	GArray *pids; /* int; may be NULL */
-	const char *cgroup;
-	char **command;
-	bool follow;
-};
 
 struct session_options {
 	struct targets targets;

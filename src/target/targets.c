@@ -166,7 +166,7 @@ int targets_resolve(const struct targets *targets, struct settings *settings)
 				 "with `mount -t proc proc /proc`");
 	settings->pid_namespace = (__u32) namespace.st_ino;
 	settings->tracer_pid = (__u32)getpid();
-	settings->follow = targets->follow || targets->command;
+	settings->follow = targets->follow || (targets->command && !targets->no_follow);
 	settings->scope = targets->pids || targets->command ? SCOPE_PIDS : SCOPE_EVERYTHING;
 	if (targets->cgroup) {
 		settings->scope = SCOPE_CGROUP;

@@ -1,7 +1,19 @@
 /* Checks what the user named, before anything is loaded. */
 #pragma once
 
-#include "live/options.h"
+#include <glib.h>
+#include <stdbool.h>
+
+#include "abi/events.h"
+
+/* At most one of the first three is set. None means every process. */
+struct targets {
+	GArray *pids; /* int, from -p or --name; may be NULL */
+	const char *cgroup;
+	char **command;
+	bool follow;	/* also the descendants of `pids` */
+	bool no_follow; /* not even the descendants of `command` */
+};
 
 /* Fills in the settings that select the targets. Reports its own failures. */
 int targets_resolve(const struct targets *targets, struct settings *settings);
