@@ -17,11 +17,12 @@ static __always_inline struct pt_regs *task_registers(struct task_struct *task)
 #if defined(__TARGET_ARCH_x86)
 
 #define SYSCALL_FUTEX 202
+#define SYSCALL_RESTART 219
+#define SYSCALL_POLL 7
+#define SYSCALL_CLOCK_NANOSLEEP 230
 
-static __always_inline struct syscall task_syscall(struct task_struct *task)
+static __always_inline struct syscall registers_syscall(const struct pt_regs *regs)
 {
-	struct pt_regs *regs = task_registers(task);
-
 	return (struct syscall){(__s64)regs->orig_ax, regs->di, regs->si};
 }
 
@@ -45,11 +46,12 @@ static __always_inline __u64 task_thread_pointer(struct task_struct *task)
 #elif defined(__TARGET_ARCH_arm64)
 
 #define SYSCALL_FUTEX 98
+#define SYSCALL_RESTART 128
+#define SYSCALL_POLL 73 /* ppoll: there is no plain poll */
+#define SYSCALL_CLOCK_NANOSLEEP 115
 
-static __always_inline struct syscall task_syscall(struct task_struct *task)
+static __always_inline struct syscall registers_syscall(const struct pt_regs *regs)
 {
-	struct pt_regs *regs = task_registers(task);
-
 	return (struct syscall){regs->syscallno, regs->orig_x0, regs->regs[1]};
 }
 
@@ -71,3 +73,28 @@ static __always_inline __u64 task_thread_pointer(struct task_struct *task)
 }
 
 #endif
+
+/*
+ * After a stop, a timed futex wait, poll or sleep resumes as restart_syscall, with the original
+ * arguments still in the registers. The restart block is a union that starts with (uaddr, val) for
+ * a futex, (fds, nfds) for poll and a clock's number for a sleep.
+ */
+__noinline int syscall_being_restarted(__u64 first, __u32 second, __u64 address, __u32 value)
+{
+	if (address != first || first < 4096)
+		return SYSCALL_CLOCK_NANOSLEEP;
+	return value == second ? SYSCALL_POLL : SYSCALL_FUTEX;
+}
+
+/* The system call that the task is in. A restarted one has its original number. */
+static __always_inline struct syscall task_syscall(struct task_struct *task)
+{
+	struct syscall call = registers_syscall(task_registers(task));
+
+	if (call.number == SYSCALL_RESTART)
+		call.number = syscall_being_restarted(
+			call.first, call.second,
+			(__u64)BPF_CORE_READ(task, restart_block.futex.uaddr),
+			task->restart_block.futex.val);
+	return call;
+}

@@ -138,9 +138,18 @@ struct mm_struct {
 	unsigned long start_stack;
 };
 
+struct restart_block {
+	struct {
+		__u32 *uaddr;
+		__u32 val;
+	} futex;
+};
+
 struct task_struct {
 	unsigned int __state;
 	unsigned int flags;
+	unsigned long jobctl;
+	struct restart_block restart_block;
 	void *stack;
 	int on_cpu;
 	int pid;

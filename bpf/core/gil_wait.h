@@ -11,36 +11,36 @@
 /* Going from a forced switch to waiting for the GIL again takes far less than this. */
 #define BRIEF_SLICE_NS (100 * NS_PER_US)
 
-#define SIGHTINGS 4
-#define SIGHTING_LOGS 4096
+#define HANDOVERS 4
+#define HANDOVER_LOGS 4096
 
 /* Some thread saw that hand-over `number` gave the GIL to `holder`. Both are cut to 32 bits. */
-struct sighting {
+struct handover {
 	__u32 number;
 	__u32 holder;
 	__u64 time_ns;
 };
 
 /* The last few hand-overs of a GIL. */
-struct sighting_log {
-	struct sighting sightings[SIGHTINGS];
+struct handover_log {
+	struct handover handovers[HANDOVERS];
 };
 
 /* An array, since this is all that a waiter needs of its process, and the cheapest to look up. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, SIGHTING_LOGS);
+	__uint(max_entries, HANDOVER_LOGS);
 	__type(key, __u32);
-	__type(value, struct sighting_log);
-} sighting_logs SEC(".maps");
+	__type(value, struct handover_log);
+} handover_logs SEC(".maps");
 
 /* Workers have neighbouring pids, and so different logs. */
-static __always_inline struct sighting_log *sighting_log_of(const struct thread *thread)
+static __always_inline struct handover_log *handover_log_of(const struct thread *thread)
 {
-	__u32 index = (thread->gil_salt + thread->gil_index * (SIGHTING_LOGS / GILS_PER_PROCESS)) %
-		      SIGHTING_LOGS;
+	__u32 index = (thread->gil_salt + thread->gil_index * (HANDOVER_LOGS / GILS_PER_PROCESS)) %
+		      HANDOVER_LOGS;
 
-	return bpf_map_lookup_elem(&sighting_logs, &index);
+	return bpf_map_lookup_elem(&handover_logs, &index);
 }
 
 /* Keeps two GILs that do share a log from taking each other's hand-overs for their own. */
@@ -54,41 +54,41 @@ static __always_inline bool gil_read(const struct thread *thread, struct gil_hea
 	return !bpf_probe_read_user(head, sizeof(*head), (const void *)thread->gil);
 }
 
-static __always_inline void gil_note_sighting(struct sighting_log *log, __u32 number, __u64 holder,
-					      __u64 now)
+static __always_inline void handover_record(struct handover_log *log, __u32 number, __u64 holder,
+					    __u64 now)
 {
-	struct sighting *sighting = &log->sightings[number % SIGHTINGS];
+	struct handover *handover = &log->handovers[number % HANDOVERS];
 
-	if (sighting->number == number && sighting->holder == (__u32)holder)
+	if (handover->number == number && handover->holder == (__u32)holder)
 		return;
-	sighting->holder = holder;
-	sighting->time_ns = now;
+	handover->holder = holder;
+	handover->time_ns = now;
 	barrier();
-	sighting->number = number;
+	handover->number = number;
 }
 
 /*
  * Goes back through the hand-overs since the thread last blocked. One that was seen before the
  * thread woke ends the search. One that nobody saw is taken to be the thread's own.
  */
-__noinline int gil_was_handed_to(struct thread *thread, struct sighting_log *log, __u32 latest,
-				 __u64 now)
+__noinline int handover_went_to(struct thread *thread, struct handover_log *log, __u32 latest,
+				__u64 now)
 {
 	if (!thread || !log)
 		return false;
-	for (__u32 back = 0; back < SIGHTINGS; back++) {
+	for (__u32 back = 0; back < HANDOVERS; back++) {
 		__u32 number = latest - back;
-		const struct sighting *sighting = &log->sightings[number % SIGHTINGS];
+		const struct handover *handover = &log->handovers[number % HANDOVERS];
 
 		if (number == salted_number(thread, thread->wait.switch_number))
 			break;
-		if (sighting->number != number) {
-			gil_note_sighting(log, number, thread->tstate, now);
+		if (handover->number != number) {
+			handover_record(log, number, thread->tstate, now);
 			return true;
 		}
-		if (sighting->holder == (__u32)thread->tstate)
+		if (handover->holder == (__u32)thread->tstate)
 			return true;
-		if (sighting->time_ns <= thread->clock.in_ns)
+		if (handover->time_ns <= thread->clock.in_ns)
 			break;
 	}
 	return false;
@@ -99,22 +99,22 @@ __noinline int gil_was_handed_to(struct thread *thread, struct sighting_log *log
  * first hand-over that nobody saw, or else a thread that is still waiting would take it for its
  * own.
  */
-__noinline int gil_claim_hand_over(struct thread *thread, __u64 now)
+__noinline int handover_claim(struct thread *thread, __u64 now)
 {
-	struct sighting_log *log = thread ? sighting_log_of(thread) : NULL;
+	struct handover_log *log = thread ? handover_log_of(thread) : NULL;
 
 	if (!log || thread->wait.by_dropper || !thread->wait.switch_number)
 		return 0;
-	for (__u32 ahead = 1; ahead <= SIGHTINGS; ahead++) {
+	for (__u32 ahead = 1; ahead <= HANDOVERS; ahead++) {
 		__u32 number = salted_number(thread, thread->wait.switch_number + ahead);
-		const struct sighting *sighting = &log->sightings[number % SIGHTINGS];
+		const struct handover *handover = &log->handovers[number % HANDOVERS];
 
-		if ((__s32)(sighting->number - number) > 0 &&
-		    sighting->time_ns > thread->wait.start_ns)
+		if ((__s32)(handover->number - number) > 0 &&
+		    handover->time_ns > thread->wait.start_ns)
 			break;
-		if (sighting->number != number)
-			gil_note_sighting(log, number, thread->tstate, now);
-		if (sighting->holder == (__u32)thread->tstate)
+		if (handover->number != number)
+			handover_record(log, number, thread->tstate, now);
+		if (handover->holder == (__u32)thread->tstate)
 			break;
 	}
 	return 0;
@@ -129,7 +129,7 @@ static __always_inline bool wait_was_left(const struct thread *thread, enum gil_
 	return thread->wait.by_dropper && now - thread->clock.in_ns > BRIEF_SLICE_NS;
 }
 
-static __always_inline bool wait_saw_take(struct thread *thread, struct sighting_log *log,
+static __always_inline bool wait_saw_take(struct thread *thread, struct handover_log *log,
 					  const struct gil_head *head, __u64 now)
 {
 	const struct gil_wait *wait = &thread->wait;
@@ -142,11 +142,11 @@ static __always_inline bool wait_saw_take(struct thread *thread, struct sighting
 	if (wait->switch_number == head->switch_number)
 		return last_holder && head->locked == 1;
 	return last_holder ||
-	       gil_was_handed_to(thread, log, salted_number(thread, head->switch_number), now);
+	       handover_went_to(thread, log, salted_number(thread, head->switch_number), now);
 }
 
-static __always_inline void wait_note_block(struct thread *thread, const struct gil_head *head,
-					    enum gil_block block, __u64 futex, __u64 now)
+static __always_inline void wait_record_block(struct thread *thread, const struct gil_head *head,
+					      enum gil_block block, __u64 futex, __u64 now)
 {
 	struct gil_wait *wait = &thread->wait;
 	bool last_holder = head->last_holder == thread->tstate;
@@ -219,12 +219,12 @@ struct gil_view {
 /* The state machine's step at a switch-out. A wait is open afterwards if the thread is in one. */
 __noinline int wait_step(struct thread *thread, struct gil_view *view)
 {
-	struct sighting_log *log = thread ? sighting_log_of(thread) : NULL;
+	struct handover_log *log = thread ? handover_log_of(thread) : NULL;
 
 	if (!log || !view)
 		return 0;
-	gil_note_sighting(log, salted_number(thread, view->head.switch_number),
-			  view->head.last_holder, view->now);
+	handover_record(log, salted_number(thread, view->head.switch_number),
+			view->head.last_holder, view->now);
 	if (thread->wait.start_ns) {
 		bool elsewhere = view->block == BLOCK_NONE && !view->runnable;
 
@@ -235,6 +235,6 @@ __noinline int wait_step(struct thread *thread, struct gil_view *view)
 	}
 	view->continues_wait = thread->wait.start_ns != 0;
 	if (view->block != BLOCK_NONE)
-		wait_note_block(thread, &view->head, view->block, view->futex, view->now);
+		wait_record_block(thread, &view->head, view->block, view->futex, view->now);
 	return 0;
 }

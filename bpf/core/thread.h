@@ -9,6 +9,8 @@
 
 #define TASK_RUNNING 0
 #define TASK_STOPPED_OR_TRACED 0xc
+#define TASK_FROZEN 0x8000	     /* by the freezer of cgroup v1 */
+#define JOBCTL_TRAP_FREEZE (1 << 23) /* by the freezer of cgroup v2 */
 
 /* Which of the GIL's futexes a thread is waiting on. */
 enum gil_block {
@@ -27,6 +29,7 @@ struct thread_clock {
 	__u8 off_state;
 	bool out_seen; /* false if out_ns is only when tracing or the thread began */
 	bool in_seen;
+	bool stopped; /* off_state is STATE_SLEEP, and the reason is SLEEP_STOPPED */
 };
 
 struct gil_wait {
@@ -113,7 +116,7 @@ _Static_assert(sizeof(struct python_process) <= 3900, "task storage allocates at
 
 TASK_STORAGE(threads, struct thread);
 TASK_STORAGE(pythons, struct python_process);
-TASK_STORAGE(notes, struct holder_at_attach);
+TASK_STORAGE(attach_holders, struct holder_at_attach);
 
 /*
  * Spares the rest of the machine even a helper call. For hot paths only: Linux 6.18 takes a
@@ -139,27 +142,29 @@ static __always_inline struct python_process *python_of(struct task_struct *task
 	return python && python->image == thread->record.identity.image ? python : NULL;
 }
 
-static __always_inline struct holder_at_attach *note_of(struct task_struct *task,
-							const struct thread *thread)
+static __always_inline struct holder_at_attach *holder_at_attach_of(struct task_struct *task,
+								    const struct thread *thread)
 {
-	struct holder_at_attach *note = bpf_task_storage_get(&notes, task->group_leader, NULL, 0);
+	struct holder_at_attach *initial =
+		bpf_task_storage_get(&attach_holders, task->group_leader, NULL, 0);
 
-	return note && note->image == thread->record.identity.image ? note : NULL;
+	return initial && initial->image == thread->record.identity.image ? initial : NULL;
 }
 
-/* Thread pointers are reused at once, so a thread that began after the note is not its holder. */
+/* Thread pointers are reused at once, so a thread that began later is not the holder. */
 static __always_inline bool held_at_attach(struct task_struct *task, const struct thread *thread,
-					   const struct holder_at_attach *note)
+					   const struct holder_at_attach *initial)
 {
-	return note->holder && note->holder == task_thread_pointer(task) &&
-	       thread->record.identity.start_ns <= note->since_ns;
+	return initial->holder && initial->holder == task_thread_pointer(task) &&
+	       thread->record.identity.start_ns <= initial->since_ns;
 }
 
 static __always_inline bool takes_are_probed(struct task_struct *task, const struct thread *thread)
 {
-	const struct holder_at_attach *note = settings.uprobes ? note_of(task, thread) : NULL;
+	const struct holder_at_attach *initial =
+		settings.uprobes ? holder_at_attach_of(task, thread) : NULL;
 
-	return note && note->uprobes;
+	return initial && initial->uprobes;
 }
 
 /* The field has shrunk from an int to a byte; its first byte serves for both. */
@@ -169,6 +174,18 @@ static __always_inline bool task_is_on_cpu(struct task_struct *task)
 
 	bpf_core_read(&on_cpu, sizeof(on_cpu), &task->on_cpu);
 	return on_cpu;
+}
+
+/*
+ * Whether a signal, a debugger or a freezer keeps the task from running. `task->frozen` would not
+ * do for cgroup v2: a parent in vfork sets it too.
+ */
+static __always_inline bool task_is_stopped(struct task_struct *task)
+{
+	__u32 state = task->__state;
+
+	return state & (TASK_STOPPED_OR_TRACED | TASK_FROZEN) ||
+	       (task->jobctl & JOBCTL_TRAP_FREEZE && state != TASK_RUNNING);
 }
 
 /* For the current task only. */

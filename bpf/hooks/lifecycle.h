@@ -72,11 +72,12 @@ static __always_inline struct thread *thread_adopt(struct task_struct *task, __u
 	thread->offcpu.syscall = call.number;
 	if (task_is_on_cpu(task) || task->__state != TASK_RUNNING)
 		thread->clock.off_state = STATE_SLEEP;
+	thread->clock.stopped = task_is_stopped(task);
 	if (task_is_on_cpu(task)) {
 		thread->clock.in_ns = now;
 		thread->clock.in_seen = false;
 	} else if (python && is_futex_wait(&call) && gil_contains(thread, call.first) &&
-		   !(task->__state & TASK_STOPPED_OR_TRACED)) {
+		   !thread->clock.stopped) {
 		thread->clock.off_state = STATE_GIL_WAIT;
 		thread->wait.start_ns = now;
 		thread->wait.futex = call.first;
@@ -166,7 +167,7 @@ static __always_inline void thread_exec(struct task_struct *task)
 	if (settings.uprobes)
 		takes_drop(task, thread, thread->record.identity.image_ns);
 	bpf_task_storage_delete(&pythons, task);
-	bpf_task_storage_delete(&notes, task);
+	bpf_task_storage_delete(&attach_holders, task);
 	identity_read(task, &thread->record.identity);
 	thread->gil = 0;
 	thread->gil_size = 0;

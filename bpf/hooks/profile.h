@@ -171,9 +171,9 @@ __noinline int profile_switch_out(struct thread *thread, struct python_process *
 /* For a thread that has not run since tracing began. */
 static __always_inline void profile_recall_hold(struct task_struct *task, struct thread *thread)
 {
-	const struct holder_at_attach *note = note_of(task, thread);
+	const struct holder_at_attach *initial = holder_at_attach_of(task, thread);
 
-	if (note && held_at_attach(task, thread, note) && !thread->offcpu.among_waiters)
+	if (initial && held_at_attach(task, thread, initial) && !thread->offcpu.among_waiters)
 		thread->offcpu.tags =
 			IN_HOLD | (thread->clock.off_state == STATE_SLEEP ? IN_BLOCKED_HOLD
 									  : IN_PREEMPTED_HOLD);

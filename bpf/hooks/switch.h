@@ -58,7 +58,7 @@ static __always_inline bool switch_gil(struct task_struct *task, struct thread *
 				       bool profile)
 {
 	struct syscall call = task_syscall(task);
-	bool may_block = gil_may_own(thread, &call) && !(task->__state & TASK_STOPPED_OR_TRACED);
+	bool may_block = gil_may_own(thread, &call) && !task_is_stopped(task);
 	bool concerned = false;
 
 	view->futex = may_block ? call.first : 0;
@@ -76,7 +76,7 @@ static __always_inline bool switch_gil(struct task_struct *task, struct thread *
 		return true;
 	}
 	if (thread->wait.start_ns) {
-		gil_claim_hand_over(thread, view->now);
+		handover_claim(thread, view->now);
 		wait_close(thread, thread->clock.in_ns);
 	}
 	return false;
@@ -125,6 +125,7 @@ static __always_inline void switch_out(void *ctx, struct task_struct *task, stru
 	clock_begin(task, thread, now,
 		    thread->wait.start_ns ? STATE_GIL_WAIT
 					  : (view.runnable ? STATE_RUN_QUEUE : STATE_SLEEP));
+	thread->clock.stopped = !view.runnable && task_is_stopped(task);
 	if (profile) {
 		thread->offcpu.stack = profile_stop_stack(ctx, thread, python, &view);
 		thread->offcpu.syscall = task_syscall(task).number;

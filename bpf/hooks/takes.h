@@ -9,11 +9,11 @@
 /* When the thread's present hold began, or 0. */
 static __always_inline __u64 takes_hold_since(struct task_struct *task, const struct thread *thread)
 {
-	const struct holder_at_attach *note = note_of(task, thread);
+	const struct holder_at_attach *initial = holder_at_attach_of(task, thread);
 
-	if (!note || thread->uprobe_ns >= note->since_ns)
+	if (!initial || thread->uprobe_ns >= initial->since_ns)
 		return thread->hold_since_ns;
-	return note->uprobes && held_at_attach(task, thread, note) ? note->since_ns : 0;
+	return initial->uprobes && held_at_attach(task, thread, initial) ? initial->since_ns : 0;
 }
 
 static __always_inline void takes_take(struct thread *thread, __u64 now)

@@ -104,7 +104,8 @@ int capture_set_note(struct capture *capture, int pid, const struct holder_at_at
 
 	if (pidfd < 0)
 		return -errno;
-	error = bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.notes), &pidfd, note, BPF_ANY);
+	error = bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.attach_holders), &pidfd, note,
+				    BPF_ANY);
 	close(pidfd);
 	return error;
 }
