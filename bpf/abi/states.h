@@ -77,6 +77,8 @@ enum tag {
 	IN_TIMED_WAIT = 1 << 8,	    /* asleep with a time-out */
 	IN_LOOP_STEP = 1 << 9,	    /* in an event loop's step that blocks, or has run for long */
 	IN_PAGE_FAULT = 1 << 10,
+	IN_ACCEPT = 1 << 11,	  /* asleep on a listening socket, until a client connects */
+	IN_CLIENT_WAIT = 1 << 12, /* asleep on a connection that this side accepted */
 };
 
 /* What a timeline is made of. */
