@@ -225,6 +225,36 @@ static void print_dicts(void)
 #endif
 }
 
+/* What it takes to find the `with` blocks that a frame is in. */
+static void print_with_blocks(void)
+{
+#if MINOR <= 10
+	OFFSET(frame_locals, PyFrameObject, f_localsplus);
+	OFFSET(frame_value_stack, PyFrameObject, f_valuestack);
+	OFFSET(frame_block_count, PyFrameObject, f_iblock);
+	OFFSET(frame_blocks, PyFrameObject, f_blockstack);
+	OFFSET(generator_frame, PyGenObject, gi_frame);
+	_Static_assert(sizeof(PyTryBlock) == 12 && offsetof(PyTryBlock, b_level) == 8,
+		       "struct try_block no longer matches");
+#else
+	OFFSET(frame_locals, _PyInterpreterFrame, localsplus);
+	OFFSET(code_local_count, PyCodeObject, co_nlocalsplus);
+	OFFSET(code_exception_table, PyCodeObject, co_exceptiontable);
+	OFFSET(generator_frame, PyGenObject, gi_iframe);
+#endif
+	OFFSET(code_stack_size, PyCodeObject, co_stacksize);
+	OFFSET(code_names, PyCodeObject, co_names);
+	OFFSET(tuple_items, PyTupleObject, ob_item);
+	OFFSET(function_name, PyFunctionObject, func_name);
+	OFFSET(descriptor_definition, PyMethodDescrObject, d_method);
+	VALUE(object_size, sizeof(PyObject));
+	_Static_assert(offsetof(PyCFunctionObject, m_ml) == sizeof(PyObject) &&
+			       offsetof(PyCFunctionObject, m_self) == sizeof(PyObject) + 8 &&
+			       offsetof(PyMethodObject, im_func) == sizeof(PyObject) &&
+			       offsetof(PyMethodObject, im_self) == sizeof(PyObject) + 8,
+		       "a bound method no longer starts with its function and its object");
+}
+
 int main(void)
 {
 	print_runtime();
@@ -235,5 +265,6 @@ int main(void)
 	print_strings();
 	print_objects();
 	print_dicts();
+	print_with_blocks();
 	return 0;
 }

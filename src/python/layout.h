@@ -47,6 +47,20 @@ struct python_offsets {
 	uint32_t values_items;
 	uint32_t values_capacity;
 	uint32_t values_valid;
+
+	uint32_t object_size; /* of the header that every object starts with */
+	uint32_t tuple_items;
+	uint32_t function_name;
+	uint32_t descriptor_definition;
+	uint32_t generator_frame; /* a pointer up to 3.10, then the frame itself */
+	uint32_t frame_locals;
+	uint32_t frame_value_stack; /* these three up to 3.10 */
+	uint32_t frame_block_count;
+	uint32_t frame_blocks;
+	uint32_t code_local_count; /* these two from 3.11 */
+	uint32_t code_exception_table;
+	uint32_t code_stack_size;
+	uint32_t code_names;
 };
 
 /* The first words of _PyRuntime. From 3.13 they are _Py_DebugOffsets. */
