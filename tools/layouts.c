@@ -104,6 +104,7 @@ static void print_thread_state(void)
 	PUBLISHED(tstate_next, PyThreadState, next, thread_state.next);
 	PUBLISHED(event.tstate_interp, PyThreadState, interp, thread_state.interp);
 	PUBLISHED(event.tstate_thread_id, PyThreadState, thread_id, thread_state.thread_id);
+	OFFSET(event.tstate_context_ver, PyThreadState, context_ver);
 #ifdef Py_GIL_DISABLED
 	OFFSET(event.tstate_state, PyThreadState, state);
 #endif
@@ -143,6 +144,7 @@ static void print_frame(void)
 
 static void print_code(void)
 {
+	OFFSET(event.code_flags, PyCodeObject, co_flags);
 	PUBLISHED(event.code_filename, PyCodeObject, co_filename, code_object.filename);
 	PUBLISHED(event.code_first_line, PyCodeObject, co_firstlineno, code_object.firstlineno);
 #if MINOR <= 9

@@ -24,6 +24,7 @@ struct python_layout {
 	__u16 gil_size;
 	__u16 tstate_interp;
 	__u16 tstate_thread_id;
+	__u16 tstate_context_ver;
 	__u16 tstate_state; /* free-threaded builds only */
 	__u16 tstate_frame; /* the top frame, or the cframe where cframe_frame exists */
 	__u16 cframe_frame;
@@ -36,6 +37,7 @@ struct python_layout {
 	__u16 frame_tlbc_index;
 	__u16 code_name; /* co_qualname where it exists */
 	__u16 code_filename;
+	__u16 code_flags;
 	__u16 code_first_line;
 	__u16 code_line_table;
 	__u16 code_bytecode; /* co_code_adaptive */

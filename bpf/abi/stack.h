@@ -42,6 +42,8 @@ struct stack_header {
 #define CODE_TABLE_BYTES 4096
 #define CODE_PADDED(size) (((size) + 7ULL) & ~7ULL)
 
+#define CODE_IS_ASYNC 0x280 /* CO_COROUTINE or CO_ASYNC_GENERATOR */
+
 enum code_part {
 	CODE_NAME,
 	CODE_FILE,
@@ -65,7 +67,7 @@ struct code_header {
 	__u64 image;
 	__u64 globals; /* of the frame in which the code was first seen */
 	__s32 first_line;
-	__u32 padding;
+	__u32 flags; /* co_flags */
 	struct object_copy parts[CODE_PART_COUNT];
 };
 

@@ -188,6 +188,7 @@ static __always_inline void hash_code(struct code_reader *reader,
 	struct code_header *header = &reader->record.header;
 
 	header->first_line = CODE_FIELD(__s32, reader, layout->code_first_line);
+	header->flags = CODE_FIELD(__u32, reader, layout->code_flags);
 	header->parts[CODE_NAME].object = CODE_FIELD(__u64, reader, layout->code_name);
 	header->parts[CODE_FILE].object = CODE_FIELD(__u64, reader, layout->code_filename);
 	header->parts[CODE_LINE_TABLE].object = CODE_FIELD(__u64, reader, layout->code_line_table);
@@ -196,6 +197,7 @@ static __always_inline void hash_code(struct code_reader *reader,
 
 	__u64 id = hash_word(address_key(reader, EVENT_CODE), header->first_line);
 
+	id = hash_word(id, header->flags);
 	id = hash_word(id, python_hash_part(reader, layout, CODE_NAME, copies));
 
 	/* A frame is usually in the same file as the one before it. */

@@ -14,7 +14,6 @@
 #define TUPLE_ITEMS 24
 #define TYPE_FLAGS 168
 #define TYPE_DICT 264
-#define CODE_FLAGS 36
 #define CODE_CONSTANTS 56
 
 #define TYPE_IS_HEAP_TYPE (1UL << 9)
@@ -109,7 +108,8 @@ static void name_code(struct search *search, uint64_t code, const char *prefix, 
 	g_hash_table_insert(search->names, g_steal_pointer(&key), g_strconcat(prefix, name, NULL));
 
 	bool is_comprehension = name[0] == '<' && !g_str_equal(name, "<lambda>");
-	bool has_locals = python_heap_word(search->heap, code + CODE_FLAGS) & CODE_IS_FUNCTION;
+	bool has_locals =
+		python_heap_word(search->heap, code + layout->code_flags) & CODE_IS_FUNCTION;
 	g_autofree char *inner_prefix = g_strconcat(
 		prefix, name, has_locals && !is_comprehension ? ".<locals>." : ".", NULL);
 	uint64_t constants = python_heap_word(search->heap, code + CODE_CONSTANTS), constant;

@@ -110,6 +110,7 @@ static uint32_t push_python_frame(struct resolver *resolver, uint32_t parent,
 		.file = code->file,
 		.line = python_code_line(code, raw->offset),
 		.first_line = MAX(code->header.first_line, 0),
+		.coroutine = code->header.flags & CODE_IS_ASYNC,
 	};
 
 	return stack_push(resolver->stacks, parent, &frame);

@@ -30,7 +30,12 @@ static void records_resolve_even_if_their_process_is_never_added(void **state)
 	struct {
 		struct code_header header;
 		uint16_t name[4];
-	} code = {{.kind = EVENT_CODE, .minor = 12, .id = 7, .image = 1, .parts = {{0, 4, 4, 2}}},
+	} code = {{.kind = EVENT_CODE,
+		   .minor = 12,
+		   .id = 7,
+		   .image = 1,
+		   .flags = 0x80,
+		   .parts = {{0, 4, 4, 2}}},
 		  {0x434, 0x430}};
 	struct {
 		struct stack_header header;
@@ -41,6 +46,7 @@ static void records_resolve_even_if_their_process_is_never_added(void **state)
 	resolver_handle_record(resolver, &code, sizeof(code));
 	resolver_handle_record(resolver, &stack, sizeof(stack));
 	check_stack(stacks, resolver_stack(resolver, 100), ";[unknown code];да");
+	assert_true(stack_frame(stacks, resolver_stack(resolver, 100))->coroutine);
 
 	stack.header.id = 101;
 	stack.header.python_end = PYTHON_TORN;
