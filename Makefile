@@ -19,7 +19,7 @@ BPF_OPTIONS := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) $(WARNING
 SOURCES := $(wildcard src/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 SKELETON := $(BUILD)/generated/gilscope.skel.h
-PROTOS := $(patsubst src/report/%.proto,$(BUILD)/generated/%.pb-c.c,$(wildcard src/report/*.proto))
+PROTOS := $(patsubst %.proto,$(BUILD)/generated/%.pb-c.c,$(notdir $(wildcard src/*/*.proto)))
 GENERATED := $(PROTOS) $(BUILD)/generated/syscall_names.inc
 ROOTLESS_SOURCES := $(filter-out src/capture/% src/cli/main.c,$(SOURCES))
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
@@ -50,7 +50,8 @@ $(SKELETON): $(BUILD)/gilscope.bpf.o
 	$(BPFTOOL) gen object $(@D)/gilscope.bpf.o $<
 	$(BPFTOOL) gen skeleton $(@D)/gilscope.bpf.o name gilscope_bpf > $@
 
-$(BUILD)/generated/%.pb-c.c: src/report/%.proto
+vpath %.proto src/report src/recording
+$(BUILD)/generated/%.pb-c.c: %.proto
 	@mkdir -p $(@D)
 	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
 
