@@ -1,6 +1,12 @@
 #include "model/stacks.h"
 
 #include <glib.h>
+#include <string.h>
+
+/* What each takes, with its share of a hash table that has just doubled. */
+#define NODE_BYTES 44
+#define FRAME_BYTES 100
+#define STRING_BYTES 28
 
 struct node {
 	uint32_t parent;
@@ -9,10 +15,14 @@ struct node {
 
 struct stack_table {
 	GStringChunk *strings;
+	GHashTable *string_set;
 	GPtrArray *frames;
 	GHashTable *frame_ids;
 	GArray *nodes;
 	GHashTable *node_ids; /* keyed by the node itself, packed into the pointer */
+	size_t bytes;
+	size_t limit;
+	uint64_t refusals;
 };
 
 /* A stored frame's strings are interned, so their addresses stand for their text. */
@@ -39,8 +49,10 @@ static guint node_hash(const void *key)
 
 struct stack_table *stack_table_new(void)
 {
-	struct stack_table *table = g_new(struct stack_table, 1);
+	struct stack_table *table = g_new0(struct stack_table, 1);
 
+	table->limit = SIZE_MAX;
+	table->string_set = g_hash_table_new(g_str_hash, g_str_equal);
 	table->strings = g_string_chunk_new(1 << 16);
 	table->frames = g_ptr_array_new_with_free_func(g_free);
 	table->frame_ids = g_hash_table_new(frame_hash, frame_equal);
@@ -58,45 +70,133 @@ void stack_table_free(struct stack_table *table)
 	g_array_unref(table->nodes);
 	g_hash_table_unref(table->frame_ids);
 	g_ptr_array_unref(table->frames);
+	g_hash_table_unref(table->string_set);
 	g_string_chunk_free(table->strings);
 	g_free(table);
 }
 
-const char *stack_table_intern(struct stack_table *table, const char *text)
+void stack_table_set_limit(struct stack_table *table, size_t bytes)
 {
-	return g_string_chunk_insert_const(table->strings, text);
+	table->limit = bytes;
 }
 
-static uint32_t intern_frame(struct stack_table *table, struct frame frame)
+size_t stack_table_bytes(const struct stack_table *table)
 {
-	void *id;
+	return table->bytes;
+}
 
-	frame.function = stack_table_intern(table, frame.function);
-	frame.file = stack_table_intern(table, frame.file ? frame.file : "");
-	if (!g_hash_table_lookup_extended(table->frame_ids, &frame, NULL, &id)) {
-		struct frame *stored = g_memdup2(&frame, sizeof(frame));
+uint64_t stack_table_refusals(const struct stack_table *table)
+{
+	return table->refusals;
+}
 
-		stored->label =
-			frame.kind == FRAME_LABEL ? label_named(frame.function) : LABEL_NONE;
-		id = GUINT_TO_POINTER(table->frames->len);
-		g_ptr_array_add(table->frames, stored);
-		g_hash_table_insert(table->frame_ids, stored, id);
+/* The last quarter is kept for labels. */
+static bool has_room(const struct stack_table *table, bool for_label)
+{
+	return table->bytes < (for_label ? table->limit : table->limit / 4 * 3);
+}
+
+/* These three return NULL, false or EMPTY_STACK for what is new, unless `may_add`. */
+static const char *find_string(struct stack_table *table, const char *text, bool may_add)
+{
+	char *stored = g_hash_table_lookup(table->string_set, text);
+
+	if (stored || !may_add)
+		return stored;
+	stored = g_string_chunk_insert(table->strings, text);
+	g_hash_table_add(table->string_set, stored);
+	table->bytes += strlen(text) + STRING_BYTES;
+	return stored;
+}
+
+static bool find_frame(struct stack_table *table, struct frame frame, bool may_add, uint32_t *id)
+{
+	struct frame *stored;
+	void *value;
+
+	frame.function = find_string(table, frame.function, may_add);
+	frame.file = find_string(table, frame.file ? frame.file : "", may_add);
+	if (g_hash_table_lookup_extended(table->frame_ids, &frame, NULL, &value)) {
+		*id = GPOINTER_TO_UINT(value);
+		return true;
 	}
-	return GPOINTER_TO_UINT(id);
+	if (!may_add)
+		return false;
+	stored = g_memdup2(&frame, sizeof(frame));
+	stored->label = frame.kind == FRAME_LABEL ? label_named(frame.function) : LABEL_NONE;
+	*id = table->frames->len;
+	g_ptr_array_add(table->frames, stored);
+	g_hash_table_insert(table->frame_ids, stored, GUINT_TO_POINTER(*id));
+	table->bytes += FRAME_BYTES;
+	return true;
+}
+
+static uint32_t find_stack(struct stack_table *table, uint32_t parent, const struct frame *frame,
+			   bool may_add)
+{
+	struct node node = {.parent = parent};
+
+	if (!find_frame(table, *frame, may_add, &node.frame_id))
+		return EMPTY_STACK;
+
+	void *key = GSIZE_TO_POINTER((uint64_t)node.parent << 32 | node.frame_id);
+	uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(table->node_ids, key));
+
+	if (id == EMPTY_STACK && may_add) {
+		id = table->nodes->len;
+		g_array_append_val(table->nodes, node);
+		g_hash_table_insert(table->node_ids, key, GUINT_TO_POINTER(id));
+		table->bytes += NODE_BYTES;
+	}
+	return id;
+}
+
+const char *stack_table_intern(struct stack_table *table, const char *text)
+{
+	const char *stored = find_string(table, text, has_room(table, false));
+
+	return stored ? stored : find_string(table, label_text(LABEL_PAST_LIMIT), true);
 }
 
 uint32_t stack_push(struct stack_table *table, uint32_t parent, const struct frame *frame)
 {
-	struct node node = {parent, intern_frame(table, *frame)};
-	void *key = GSIZE_TO_POINTER((uint64_t)node.parent << 32 | node.frame_id);
-	uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(table->node_ids, key));
+	struct frame past_limit = {.kind = FRAME_LABEL, .function = label_text(LABEL_PAST_LIMIT)};
+	bool is_label = frame->kind == FRAME_LABEL;
+	bool was_refused = stack_ends_in(table, parent, LABEL_PAST_LIMIT);
+	uint32_t stack;
 
-	if (id == EMPTY_STACK) {
-		id = table->nodes->len;
-		g_array_append_val(table->nodes, node);
-		g_hash_table_insert(table->node_ids, key, GUINT_TO_POINTER(id));
-	}
-	return id;
+	if (was_refused && !is_label)
+		return parent;
+	stack = find_stack(table, parent, frame, has_room(table, is_label));
+	if (stack != EMPTY_STACK)
+		return stack;
+	stack = find_stack(table, EMPTY_STACK, &past_limit, true);
+	if (is_label && label_named(frame->function) == LABEL_PAST_LIMIT)
+		return stack;
+	table->refusals += !was_refused;
+	/* There are only LABEL_COUNT such stacks. */
+	if (is_label && label_named(frame->function) != LABEL_NONE)
+		return find_stack(table, stack, frame, true);
+	return stack;
+}
+
+void stack_table_retain(struct stack_table *table, uint32_t *ids)
+{
+	struct stack_table *kept = stack_table_new(), old = *table;
+
+	for (uint32_t stack = table->nodes->len - 1; stack != EMPTY_STACK; stack--)
+		if (ids[stack])
+			ids[stack_parent(table, stack)] = true;
+	ids[EMPTY_STACK] = EMPTY_STACK;
+	for (uint32_t stack = EMPTY_STACK + 1; stack < table->nodes->len; stack++)
+		if (ids[stack])
+			ids[stack] = find_stack(kept, ids[stack_parent(table, stack)],
+						stack_frame(table, stack), true);
+	kept->limit = old.limit;
+	kept->refusals = old.refusals;
+	*table = *kept;
+	*kept = old;
+	stack_table_free(kept);
 }
 
 uint32_t stack_push_label(struct stack_table *table, uint32_t parent, enum label label)

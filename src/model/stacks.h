@@ -1,6 +1,7 @@
 /* Interned frames and stacks. Strings are valid UTF-8, but untrusted. */
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
 #include "model/labels.h"
@@ -32,11 +33,25 @@ struct stack_table;
 struct stack_table *stack_table_new(void);
 void stack_table_free(struct stack_table *table);
 
+/*
+ * Caps the table's memory. A push that finds no room returns a stack of LABEL_PAST_LIMIT alone, as
+ * does any push of a frame onto that. Labels have a reserve, so that stacks can still be labelled.
+ */
+void stack_table_set_limit(struct stack_table *table, size_t bytes);
+size_t stack_table_bytes(const struct stack_table *table);
+uint64_t stack_table_refusals(const struct stack_table *table);
+
+/*
+ * Frees all but the stacks whose entry in `ids` is not 0, and their parents. `ids` has an entry for
+ * each stack, and receives the new ids. All other ids, frames and strings become invalid.
+ */
+void stack_table_retain(struct stack_table *table, uint32_t *ids);
+
 /* These copy the strings. */
 uint32_t stack_push(struct stack_table *table, uint32_t parent, const struct frame *frame);
 uint32_t stack_push_label(struct stack_table *table, uint32_t parent, enum label label);
 
-/* The table's own copy of a string, which is the same for equal text. */
+/* The table's own copy of a string, which is the same for equal text. Subject to the limit. */
 const char *stack_table_intern(struct stack_table *table, const char *text);
 
 /* Whether the innermost frame is this label. */
