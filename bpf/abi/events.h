@@ -60,8 +60,8 @@ struct settings {
 	__u8 timeline;
 	__u8 native_frames;
 	__u8 kernel_frames;
+	__u8 exact;	     /* walk every stop, whatever that costs */
 	__u8 unwalked_stops; /* enum stop_kind bits */
-	__u8 padding;
 };
 
 /*
@@ -72,8 +72,12 @@ enum reserved_stack {
 	STACK_NONE,	 /* no frames, or not walked */
 	STACK_LOST,	 /* the ring had no room for it */
 	STACK_AT_ATTACH, /* the thread has not run since tracing began: user space walked it */
+	STACK_UNWALKED,	 /* over the budget: the stop has not ended yet, or was not drawn */
 	STACK_RESERVED_COUNT,
 };
+
+/* Set in every id that the kernel makes. */
+#define STACK_ID_BITS 7
 
 /* Where a thread left user space. */
 struct user_registers {

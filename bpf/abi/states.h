@@ -41,6 +41,7 @@ enum counter {
 	COUNTER_SLEEP_NS, /* the first of SLEEP_REASON_COUNT: see sleep_counter() */
 	COUNTER_GIL_GAP_NS = COUNTER_SLEEP_NS + SLEEP_REASON_COUNT, /* see LOSS_GIL_GAP_NS */
 	COUNTER_PAGE_FAULTS,
+	COUNTER_SHORT_STOP_BLAME_NS, /* what others waited during its stops with IN_SHORT_STOP */
 	COUNTER_COUNT,
 };
 
@@ -79,6 +80,7 @@ enum tag {
 	IN_PAGE_FAULT = 1 << 10,
 	IN_ACCEPT = 1 << 11,	  /* asleep on a listening socket, until a client connects */
 	IN_CLIENT_WAIT = 1 << 12, /* asleep on a connection that this side accepted */
+	IN_SHORT_STOP = 1 << 13,  /* one of the stops that are sampled: its weight is an estimate */
 };
 
 /* What a timeline is made of. */

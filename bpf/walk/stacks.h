@@ -171,7 +171,7 @@ __noinline __u64 stack_identify(struct stack_scratch *scratch, const struct mach
 		id = hash_word(id, machine->native.hash);
 	if (machine && header->kernel_count)
 		id = stack_hash_kernel(machine, header->kernel_count, id);
-	header->id = id |= STACK_RESERVED_COUNT;
+	header->id = id |= STACK_ID_BITS;
 
 	if (memo && memo->last_id == id)
 		return id;

@@ -288,6 +288,8 @@ uint32_t resolver_stack(struct resolver *resolver, uint64_t stack_id)
 
 	if (stack_id == STACK_NONE)
 		return EMPTY_STACK;
+	if (stack_id == STACK_UNWALKED)
+		return stack_push_label(resolver->stacks, EMPTY_STACK, LABEL_NOT_SAMPLED);
 	if (waiting_in)
 		define_waiting_stacks(waiting_in);
 	if (g_hash_table_lookup_extended(resolver->resolved, id, NULL, &stack))
