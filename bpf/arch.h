@@ -20,10 +20,22 @@ static __always_inline struct pt_regs *task_registers(struct task_struct *task)
 #define SYSCALL_RESTART 219
 #define SYSCALL_POLL 7
 #define SYSCALL_CLOCK_NANOSLEEP 230
+#define PERF_CONTEXT_IP 16 /* in words, within the context of a perf_event program */
 
 static __always_inline struct syscall registers_syscall(const struct pt_regs *regs)
 {
 	return (struct syscall){(__s64)regs->orig_ax, regs->di, regs->si};
+}
+
+static __always_inline void task_syscall_arguments(struct task_struct *task, __u64 arguments[5])
+{
+	struct pt_regs *regs = task_registers(task);
+
+	arguments[0] = regs->di;
+	arguments[1] = regs->si;
+	arguments[2] = regs->dx;
+	arguments[3] = regs->r10;
+	arguments[4] = regs->r8;
 }
 
 static __always_inline struct user_registers task_user_registers(struct task_struct *task)
@@ -49,10 +61,22 @@ static __always_inline __u64 task_thread_pointer(struct task_struct *task)
 #define SYSCALL_RESTART 128
 #define SYSCALL_POLL 73 /* ppoll: there is no plain poll */
 #define SYSCALL_CLOCK_NANOSLEEP 115
+#define PERF_CONTEXT_IP 32
 
 static __always_inline struct syscall registers_syscall(const struct pt_regs *regs)
 {
 	return (struct syscall){regs->syscallno, regs->orig_x0, regs->regs[1]};
+}
+
+static __always_inline void task_syscall_arguments(struct task_struct *task, __u64 arguments[5])
+{
+	struct pt_regs *regs = task_registers(task);
+
+	arguments[0] = regs->orig_x0;
+	arguments[1] = regs->regs[1];
+	arguments[2] = regs->regs[2];
+	arguments[3] = regs->regs[3];
+	arguments[4] = regs->regs[4];
 }
 
 static __always_inline struct user_registers task_user_registers(struct task_struct *task)

@@ -30,8 +30,7 @@ int BPF_PROG(on_waking, struct task_struct *task)
 
 	if (!sleeper || frozen)
 		return 0;
-	if (settings.timeline)
-		waking_note_waker(ctx, sleeper);
+	waking_record_waker(ctx, sleeper);
 	waking_note_drop(ctx, sleeper);
 	return 0;
 }
@@ -82,11 +81,23 @@ int task_iter(struct bpf_iter__task *ctx)
 	return 0;
 }
 
+/* Sleepable, so that it can read the descriptors that another task passed to poll or select. */
+SEC("iter.s/task")
+int explain_sleeps(struct bpf_iter__task *ctx)
+{
+	struct task_struct *task = ctx->task;
+
+	if (task)
+		sleep_explain_other(task);
+	return 0;
+}
+
 SEC("perf_event")
 int on_sample(void *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *thread = thread_of(task);
+	bool in_kernel = ((const __s64 *)ctx)[PERF_CONTEXT_IP] < 0;
 	struct python_process *python;
 	__u64 now;
 
@@ -97,7 +108,7 @@ int on_sample(void *ctx)
 	switch_in_if_missed(task, thread, now, true);
 	gil_locate(thread, python);
 	profile_sample(thread, python, profile_stack(ctx, thread, python, CONTEXT_IRQS_OFF, now),
-		       now);
+		       now, in_kernel);
 	notice_mappings(task, thread, BPF_CORE_READ(task, mm, exec_vm), now);
 	return 0;
 }

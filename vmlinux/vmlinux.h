@@ -49,6 +49,30 @@ struct upid {
 	struct pid_namespace *ns;
 };
 
+struct list_head {
+	struct list_head *next, *prev;
+};
+
+struct fdtable {
+	unsigned int max_fds;
+	struct file **fd;
+};
+
+struct socket {
+	int state;
+	short type;
+	unsigned long flags;
+	struct file *file;
+	struct sock *sk;
+};
+
+struct unix_address {
+	int refcnt;
+	int len; /* of the two below */
+	unsigned short family;
+	char path[];
+};
+
 struct bpf_iter_meta {
 	struct seq_file *seq;
 };
@@ -62,7 +86,7 @@ struct bpf_iter__task {
 
 #if defined(__TARGET_ARCH_x86)
 struct pt_regs {
-	unsigned long bp, bx, si, di, orig_ax, ip, cs, sp, r10;
+	unsigned long bp, bx, dx, si, di, orig_ax, ip, cs, sp, r8, r10;
 };
 
 struct thread_struct {
@@ -90,8 +114,13 @@ struct pid_namespace {
 	struct ns_common ns;
 };
 
+struct hlist_head {
+	struct hlist_node *first;
+};
+
 struct pid {
 	unsigned int level;
+	struct hlist_head tasks[1];
 	struct upid numbers[1];
 };
 
@@ -145,6 +174,81 @@ struct restart_block {
 	} futex;
 };
 
+struct qstr {
+	__u64 hash_len;
+	const unsigned char *name;
+};
+
+struct dentry {
+	struct dentry *d_parent;
+	struct qstr d_name;
+};
+
+struct vfsmount {
+	struct dentry *mnt_root;
+};
+
+struct mount {
+	struct mount *mnt_parent;
+	struct dentry *mnt_mountpoint;
+	struct vfsmount mnt;
+};
+
+struct super_block {
+	unsigned long s_magic;
+};
+
+struct inode {
+	unsigned short i_mode;
+	struct super_block *i_sb;
+	void *i_private;
+};
+
+struct path {
+	struct vfsmount *mnt;
+	struct dentry *dentry;
+};
+
+struct file {
+	struct path f_path;
+	struct inode *f_inode;
+	void *private_data;
+};
+
+struct files_struct {
+	struct fdtable *fdt;
+};
+
+struct in6_addr {
+	__u8 bytes[16];
+};
+
+struct sock_common {
+	__be32 skc_daddr;
+	__be32 skc_rcv_saddr;
+	__be16 skc_dport;
+	__u16 skc_num;
+	unsigned short skc_family;
+	unsigned char skc_state;
+	struct in6_addr skc_v6_daddr;
+	struct in6_addr skc_v6_rcv_saddr;
+};
+
+struct sock {
+	struct sock_common __sk_common;
+	__u32 sk_max_ack_backlog;
+	long sk_rcvtimeo;
+};
+
+struct unix_sock {
+	struct unix_address *addr;
+	struct sock *peer;
+};
+
+struct hlist_node {
+	struct hlist_node *next;
+};
+
 struct task_struct {
 	unsigned int __state;
 	unsigned int flags;
@@ -160,7 +264,14 @@ struct task_struct {
 	struct mm_struct *mm;
 	struct task_struct *real_parent;
 	struct task_struct *group_leader;
+	struct list_head children;
+	struct list_head sibling;
 	struct pid *thread_pid;
+	struct hlist_node pid_links[1];
+	struct files_struct *files;
+	unsigned int in_iowait : 1;
+	unsigned long min_flt;
+	unsigned long maj_flt;
 	struct css_set *cgroups;
 	struct bpf_local_storage *bpf_storage;
 	__u64 start_time;

@@ -26,8 +26,7 @@ enum native_frames {
 	NATIVE_ALWAYS,
 };
 
-/* Why a thread leaves the CPU. A walk is most of a switch's cost, and some views show few of them.
- */
+/* Why a thread leaves the CPU. Stops that the chosen view does not show need no stack walk. */
 enum stop_kind {
 	STOP_WAITING = 1 << 0, /* for the GIL */
 	STOP_HOLDING = 1 << 1,
@@ -56,8 +55,9 @@ struct settings {
 	__u8 states; /* keep totals of the four states */
 	__u8 gil;
 	__u8 uprobes;
-	__u8 profile; /* weigh stacks, and charge GIL waits to holders */
-	__u8 timeline;
+	__u8 profile;	    /* weigh stacks, and charge GIL waits to holders */
+	__u8 sleep_reasons; /* keep a total for each reason to sleep; a profile always does */
+	__u8 timeline;	    /* send every cycle, sample and hold, with its stack */
 	__u8 native_frames;
 	__u8 kernel_frames;
 	__u8 exact;	     /* walk every stop, whatever that costs */

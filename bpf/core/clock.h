@@ -41,10 +41,25 @@ static __always_inline void clock_split(const struct thread_clock *clock, __u64 
 		length - cpu - cycle->state_ns[STATE_GIL_WAIT] - cycle->state_ns[STATE_SLEEP];
 }
 
+/* For a cycle whose off_state is STATE_SLEEP. */
+static __always_inline enum activity clock_sleep_reason(const struct thread_clock *clock)
+{
+	__u64 index = clock->stopped ? SLEEP_STOPPED : clock->sleep_reason;
+
+	index -= FIRST_SLEEP_REASON;
+	barrier_var(index);
+	return index < SLEEP_REASON_COUNT ? FIRST_SLEEP_REASON + index : SLEEP_OTHER;
+}
+
 static __always_inline void clock_add_totals(struct thread *thread, const struct cycle *cycle)
 {
+	struct thread_totals *totals = &thread->record.totals;
+
 	for (int state = 0; state < STATE_COUNT; state++)
-		thread->record.totals.state_ns[state] += cycle->state_ns[state];
+		totals->state_ns[state] += cycle->state_ns[state];
+	if (settings.sleep_reasons || thread->clock.stopped)
+		totals->counters[sleep_counter(clock_sleep_reason(&thread->clock))] +=
+			cycle->state_ns[STATE_SLEEP];
 }
 
 /* An interval whose start was not seen has no known length, and enters no histogram. */
@@ -103,6 +118,7 @@ static __always_inline void clock_begin(struct task_struct *task, struct thread 
 	clock->in_ns = 0;
 	clock->run_delay = task->sched_info.run_delay;
 	clock->off_state = off_state;
+	clock->sleep_reason = ACTIVITY_UNKNOWN;
 	clock->out_seen = true;
 	clock->in_seen = true;
 }

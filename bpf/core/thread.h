@@ -29,7 +29,8 @@ struct thread_clock {
 	__u8 off_state;
 	bool out_seen; /* false if out_ns is only when tracing or the thread began */
 	bool in_seen;
-	bool stopped; /* off_state is STATE_SLEEP, and the reason is SLEEP_STOPPED */
+	__u8 sleep_reason; /* enum activity; ACTIVITY_UNKNOWN if not asleep, or not looked into */
+	bool stopped;	   /* off_state is STATE_SLEEP, and the reason is SLEEP_STOPPED */
 };
 
 struct gil_wait {
@@ -45,7 +46,11 @@ struct gil_wait {
 struct offcpu_context {
 	__u64 stack;
 	__u64 blame_ns;
+	__u64 resource;
+	__u64 waker;
+	__u64 waker_stack;
 	__u32 tags;
+	__u32 sleep_tags; /* those that come with the reason */
 	__s32 syscall;
 	__u32 waker_tid;
 	bool among_waiters; /* counted in its gil_record's `waiting` */
@@ -96,6 +101,8 @@ struct thread {
 	__u64 gc_flag;	 /* the address of its interpreter's "collecting" flag */
 	__u64 gc_since_ns;
 	__u64 noticed_mappings_ns;
+	__u64 faults_before;  /* the task's page faults when its tracing began */
+	__u64 sampled_faults; /* the same at its last sample */
 	struct offcpu_context offcpu;
 	struct blocker blocker;
 	struct hold_watch watch;

@@ -52,6 +52,7 @@ static __always_inline struct thread *thread_create(struct task_struct *task, __
 		.in_seen = true,
 	};
 	thread->offcpu.syscall = -1;
+	thread->faults_before = thread->sampled_faults = task_page_faults(task);
 	return thread;
 }
 
@@ -89,6 +90,7 @@ static __always_inline struct thread *thread_adopt(struct task_struct *task, __u
 	}
 	barrier();
 	thread->live = true;
+	sleeps_unexplained = true;
 	return thread;
 }
 

@@ -6,6 +6,7 @@
 /* A parked thread's semaphore is on its stack, just after the address that it is parked on. */
 #define PARKED_ADDRESS_OFFSET 8
 #define PARKED_STACK_REACH 4096
+#define PY_THREAD_ATTACHED 1
 #define OBJECT_MUTEX_OFFSET 10
 #define OBJECT_ALIGNMENT 8
 #define STOP_THE_WORLD_EVENT_OFFSET 4
@@ -33,6 +34,10 @@ static __always_inline void profile_add(struct weight_event *event)
 
 	event->kind = EVENT_WEIGHT;
 	event->key.segment = segment;
+	if (!segment_start_ns) { /* user space without segments tells keys apart by less */
+		event->key.resource = event->key.waker = event->key.waker_stack = 0;
+		event->key.activity = 0;
+	}
 	if (event->out_ns && event->out_ns < segment_start_ns) {
 		send(event, sizeof(*event), LOSS_EVENTS);
 		return;
@@ -55,7 +60,13 @@ static __always_inline void profile_describe_cycle(const struct thread *thread, 
 	cycle->thread = thread->record.identity.key;
 	cycle->syscall = thread->offcpu.syscall;
 	cycle->stack = thread->offcpu.stack;
-	cycle->tags = thread->offcpu.tags;
+	cycle->tags = thread->offcpu.tags | thread->offcpu.sleep_tags;
+	cycle->activity = thread->clock.off_state == STATE_SLEEP
+				  ? clock_sleep_reason(&thread->clock)
+				  : ACTIVITY_UNKNOWN;
+	cycle->resource = thread->offcpu.resource;
+	cycle->waker = thread->offcpu.waker;
+	cycle->waker_stack = thread->offcpu.waker_stack;
 	cycle->blame_ns = thread->offcpu.blame_ns;
 	cycle->waker_tid = thread->offcpu.waker_tid;
 }
@@ -85,6 +96,10 @@ __noinline int profile_end_cycle(struct thread *thread, struct cycle *cycle)
 	if (settings.timeline)
 		send(cycle, sizeof(*cycle), LOSS_EVENTS);
 	thread->offcpu.blame_ns = 0;
+	thread->offcpu.resource = 0;
+	thread->offcpu.sleep_tags = 0;
+	thread->offcpu.waker = 0;
+	thread->offcpu.waker_stack = STACK_NONE;
 	thread->offcpu.waker_tid = 0;
 	return 0;
 }
@@ -206,6 +221,54 @@ static __always_inline void profile_switch_in(struct task_struct *task, struct t
 	}
 }
 
+static __always_inline __u64 task_page_faults(struct task_struct *task)
+{
+	return task->min_flt + task->maj_flt;
+}
+
+/*
+ * In the kernel but in no system call, a thread is in a page fault or in an interrupt. Registers
+ * cannot tell the two apart, so it is taken for a fault if there was one since the last sample.
+ */
+static __always_inline void sample_classify(struct thread *thread, bool in_kernel, bool in_python,
+					    struct weight_key *key)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u64 faults = task_page_faults(task);
+
+	if (in_kernel && task_syscall(task).number < 0 && faults != thread->sampled_faults)
+		key->tags |= IN_PAGE_FAULT;
+	thread->sampled_faults = faults;
+	if (in_kernel)
+		key->activity = RUNNING_KERNEL;
+	else if (key->tags & IN_GC)
+		key->activity = RUNNING_GC;
+	else
+		key->activity = in_python ? RUNNING_PYTHON : RUNNING_NATIVE;
+}
+
+/* A free-threaded build lets any number of threads run Python: those that are attached. */
+static __always_inline bool tstate_is_attached(__u64 tstate, const struct python_layout *layout)
+{
+	return (__u32)user_word(tstate + layout->tstate_state) == PY_THREAD_ATTACHED;
+}
+
+static __always_inline void sample_send(const struct weight_key *key, __u64 now)
+{
+	struct span_event span = {
+		.kind = EVENT_SPAN,
+		.span_kind = SPAN_SAMPLE,
+		.thread = key->thread,
+		.start_ns = now,
+		.end_ns = now,
+		.stack = key->stack,
+		.tags = key->tags,
+		.activity = key->activity,
+	};
+
+	send(&span, sizeof(span), LOSS_EVENTS);
+}
+
 /* A stop off CPU has to be this long to stand for a hold in place of a sample. */
 #define SAMPLE_WEIGHT_NS NS_PER_MS
 
@@ -214,10 +277,11 @@ static __always_inline void profile_switch_in(struct task_struct *task, struct t
  * waiter blocks would be biased, since waiters block just after a hand-over.
  */
 __noinline int profile_sample(struct thread *thread, struct python_process *python, __u64 stack,
-			      __u64 now)
+			      __u64 now, bool in_kernel)
 {
 	struct weight_event event = {.key = {.stack = stack, .sampled = true}};
 	struct gil_view view = {.now = now};
+	bool in_python = false;
 
 	if (!thread)
 		return 0;
@@ -231,14 +295,17 @@ __noinline int profile_sample(struct thread *thread, struct python_process *pyth
 			event.key.tags = IN_HOLD | blame_gc(thread, gil) |
 					 (blame_is_long_hold(gil, &view) ? IN_LONG_HOLD : 0);
 			event.weight.blame = blame_waiters(gil);
+			in_python = true;
 			blame_offer_stack(thread, gil, stack, event.key.tags, SAMPLE_WEIGHT_NS,
 					  now);
 		} else if (python->runtime.layout.free_threaded && view.head.locked != 1) {
 			event.key.tags = gc_tag(&python->runtime, thread->tstate);
+			in_python = tstate_is_attached(thread->tstate, &python->runtime.layout);
 		}
 	}
-	profile_add(&event);
+	sample_classify(thread, in_kernel, in_python, &event.key);
 	if (settings.timeline)
-		send_span(thread, SPAN_SAMPLE, now, now, stack, event.key.tags);
+		sample_send(&event.key, now);
+	profile_add(&event);
 	return 0;
 }

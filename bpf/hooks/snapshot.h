@@ -61,6 +61,8 @@ static __always_inline void snapshot_settle(struct task_struct *task, struct thr
 	record->registers = task_user_registers(task);
 	record->on_cpu = thread->clock.in_ns != 0;
 	record->gil = thread->gil;
+	record->totals.counters[COUNTER_PAGE_FAULTS] =
+		task_page_faults(task) - thread->faults_before;
 	clock_settle(task, thread, now, &record->open_cycle);
 	snapshot_wait(thread, &record->open_cycle);
 	if (settings.profile)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "hooks/scope.h"
+#include "hooks/sleep.h"
 #include "hooks/stall.h"
 
 struct {
@@ -116,7 +117,7 @@ static __always_inline void switch_out(void *ctx, struct task_struct *task, stru
 	clock_end(task, thread, now, cycle);
 	if (profile)
 		profile_end_cycle(thread, cycle);
-	else if (stacks)
+	if (stacks && settings.stall_ns)
 		stall_end_cycle(task, thread);
 	if (!settings.gil || !switch_gil(task, thread, python, &view, profile))
 		python = NULL;
@@ -126,14 +127,17 @@ static __always_inline void switch_out(void *ctx, struct task_struct *task, stru
 		    thread->wait.start_ns ? STATE_GIL_WAIT
 					  : (view.runnable ? STATE_RUN_QUEUE : STATE_SLEEP));
 	thread->clock.stopped = !view.runnable && task_is_stopped(task);
+	if (settings.sleep_reasons && thread->clock.off_state == STATE_SLEEP &&
+	    !thread->clock.stopped)
+		sleep_explain_current(thread);
 	if (profile) {
 		thread->offcpu.stack = profile_stop_stack(ctx, thread, python, &view);
 		thread->offcpu.syscall = task_syscall(task).number;
 		thread->offcpu.tags = 0;
 		profile_switch_out(thread, python, &view);
-	} else if (stacks && python) {
-		stall_watch(ctx, thread, python, &view);
 	}
+	if (stacks && settings.stall_ns && python && view.block != BLOCK_NONE)
+		stall_watch(ctx, thread, python, &view);
 	barrier();
 	thread->sequence++;
 }

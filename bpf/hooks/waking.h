@@ -16,13 +16,46 @@ static __always_inline bool is_own_call(void *ctx, struct task_struct *task)
 	       here > (__u64)BPF_CORE_READ(task, stack);
 }
 
-static __always_inline void waking_note_waker(void *ctx, struct thread *sleeper)
+/* The sleeps that another thread ends by what it does, and not by a signal or an interrupt. */
+static __always_inline bool sleep_has_waker(const struct thread *sleeper, __s64 waker_syscall)
+{
+	__u8 reason = sleeper->clock.sleep_reason;
+
+	if (sleeper->offcpu.syscall == SYSCALL_FUTEX)
+		return reason == SLEEP_LOCK && waker_syscall == SYSCALL_FUTEX;
+	return reason == SLEEP_LOCK || reason == SLEEP_PIPE || reason == SLEEP_NETWORK ||
+	       reason == SLEEP_POLL;
+}
+
+/* The waker is the current task, so for a lock this is the end of the `with` block that held it. */
+static __always_inline __u64 waker_stack(void *ctx, struct task_struct *task, struct thread *waker)
+{
+	struct python_process *python = python_of(task, waker);
+
+	gil_locate(waker, python);
+	return profile_stack(ctx, waker, python, CONTEXT_IRQS_OFF, bpf_ktime_get_ns());
+}
+
+/* A wake-up that comes before the switch-out must not be put down to the cycle before it. */
+static __always_inline void waking_record_waker(void *ctx, struct thread *sleeper)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	const struct thread *waker = thread_of(task);
+	struct thread *waker;
+	bool has_waker;
 
-	if (is_own_call(ctx, task))
+	if (sleeper->clock.in_ns || !(settings.timeline || sleeper->clock.sleep_reason))
+		return;
+	has_waker = sleep_has_waker(sleeper, task_syscall(task).number);
+	if (!(settings.timeline || has_waker) || !is_own_call(ctx, task))
+		return;
+	waker = thread_of(task);
+	if (settings.timeline)
 		sleeper->offcpu.waker_tid = waker ? waker->record.identity.tid : visible_tid(task);
+	if (!waker || !has_waker)
+		return;
+	sleeper->offcpu.waker = waker->record.identity.key;
+	if (!(settings.unwalked_stops & STOP_OTHER) && sleeper->clock.sleep_reason != SLEEP_POLL)
+		sleeper->offcpu.waker_stack = waker_stack(ctx, task, waker);
 }
 
 /* A thread that drops the GIL wakes the next waiter from its own context, so the drop is exact. */

@@ -29,6 +29,7 @@ static void choose_programs(struct gilscope_bpf *bpf, const struct capture_optio
 {
 	const struct settings *settings = &options->settings;
 
+	bpf_program__set_autoload(bpf->progs.explain_sleeps, settings->sleep_reasons);
 	bpf_program__set_autoload(bpf->progs.on_switch, !needs_stacks(settings));
 	bpf_program__set_autoload(bpf->progs.on_switch_stacks, needs_stacks(settings));
 	bpf_program__set_autoload(bpf->progs.on_fork, !settings->profile);
@@ -115,6 +116,8 @@ int capture_open(const struct capture_options *options, struct capture **result)
 	libbpf_set_print(print_libbpf);
 	capture = g_new0(struct capture, 1);
 	capture->options = *options;
+	capture->options.settings.sleep_reasons |= options->settings.profile;
+	options = &capture->options;
 	capture->bpf = gilscope_bpf__open();
 	error = capture->bpf ? choose_maps(capture->bpf, options) : -errno;
 	if (!error) {

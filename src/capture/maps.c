@@ -59,6 +59,22 @@ int capture_list(struct capture *capture, capture_identity_fn *visit, void *cont
 	return task_iter_finish(task_iter);
 }
 
+/* Finds why the threads that a snapshot has just adopted are asleep. The pass has no output. */
+static int explain_sleeps(struct capture *capture)
+{
+	int fd;
+	FILE *pass;
+
+	if (!capture->bpf->links.explain_sleeps || !capture->bpf->bss->sleeps_unexplained)
+		return 0;
+	capture->bpf->bss->sleeps_unexplained = false;
+	fd = bpf_iter_create(bpf_link__fd(capture->bpf->links.explain_sleeps));
+	pass = fd < 0 ? NULL : fdopen(fd, "r");
+	if (pass)
+		fgetc(pass);
+	return task_iter_finish(pass);
+}
+
 int capture_snapshot(struct capture *capture, uint64_t now)
 {
 	const size_t head = offsetof(struct thread_record, fine_waits);
@@ -75,7 +91,7 @@ int capture_snapshot(struct capture *capture, uint64_t now)
 		capture->options.on_record(capture->options.context, &record, record.size);
 	}
 	capture->bpf->bss->adopted = true;
-	return task_iter_finish(task_iter);
+	return task_iter_finish(task_iter) ?: explain_sleeps(capture);
 }
 
 int capture_set_python(struct capture *capture, int pid, uint64_t image,

@@ -4,8 +4,6 @@
 #include <glib.h>
 #include <string.h>
 
-#include "abi/resource.h"
-
 #define HEADER_SIZE offsetof(struct resource_record, text)
 
 /* Two generations of id to text. When `recent` is full, it replaces `old`. */
@@ -87,23 +85,31 @@ static void append_name(GString *text, const struct resource_record *record)
 			    (gssize)strnlen(name + skipped, record->size - skipped));
 }
 
-void resources_handle_record(struct resources *resources, const void *data, size_t size)
+char *resources_format(const struct resource_record *record)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
+
+	if (record->type == RESOURCE_IPV4 || record->type == RESOURCE_IPV6)
+		append_address(text, record);
+	else if (record->type == RESOURCE_FILE)
+		append_path(text, record);
+	else
+		append_name(text, record);
+	return text->len ? g_utf8_make_valid(text->str, (gssize)text->len) : NULL;
+}
+
+void resources_handle_record(struct resources *resources, const void *data, size_t size)
+{
 	struct resource_record record = {0};
+	char *text;
 
 	if (size < HEADER_SIZE || size > sizeof(record))
 		return;
 	memcpy(&record, data, size);
 	record.size = MIN(record.size, size - HEADER_SIZE);
-	if (record.type == RESOURCE_IPV4 || record.type == RESOURCE_IPV6)
-		append_address(text, &record);
-	else if (record.type == RESOURCE_FILE)
-		append_path(text, &record);
-	else
-		append_name(text, &record);
-	if (text->len)
-		remember(resources, record.id, g_utf8_make_valid(text->str, (gssize)text->len));
+	text = resources_format(&record);
+	if (text)
+		remember(resources, record.id, text);
 }
 
 const char *resources_text(struct resources *resources, uint64_t id)

@@ -4,8 +4,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "abi/resource.h"
+
 /* At least this many of the most recently used resources are remembered, and at most twice that. */
 #define RESOURCES_KEPT 16384
+
+/* The text of a resource, which the caller frees; NULL if it has none. */
+char *resources_format(const struct resource_record *record);
 
 struct resources;
 
