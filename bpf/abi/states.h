@@ -94,5 +94,6 @@ enum span_kind {
 	SPAN_SAMPLE,	  /* an instant: the stack of a running thread */
 	SPAN_CREATED,	  /* an instant: the thread began; the stack and peer are its creator's */
 	SPAN_LOOP_STALL,  /* one step of an event loop that blocked or ran for long */
+	SPAN_SUMMED,	  /* many short stretches on and off CPU in a row; no stack */
 	SPAN_KIND_COUNT,
 };

@@ -18,16 +18,16 @@ struct time_bins {
 	uint64_t last_ns;
 };
 
-static guint weight_hash(const void *key)
+static guint bin_hash(const void *key)
 {
 	const uint64_t odd = 0x9e3779b97f4a7c15;
-	const struct time_bin *weight = key;
-	uint64_t hash = (weight->thread * odd + weight->bin) * odd + weight->stack;
+	const struct time_bin *sum = key;
+	uint64_t hash = (sum->thread * odd + sum->bin) * odd + sum->stack;
 
-	return (guint)((hash * odd + (weight->tags << 8 | weight->state)) * odd >> 32);
+	return (guint)((hash * odd + (sum->tags << 8 | sum->state)) * odd >> 32);
 }
 
-static gboolean weight_equal(const void *left, const void *right)
+static gboolean bin_equal(const void *left, const void *right)
 {
 	const struct time_bin *a = left, *b = right;
 
@@ -37,49 +37,49 @@ static gboolean weight_equal(const void *left, const void *right)
 
 struct time_bins *time_bins_new(size_t capacity)
 {
-	struct time_bins *weights = g_new0(struct time_bins, 1);
+	struct time_bins *bins = g_new0(struct time_bins, 1);
 
-	weights->sums = g_new(struct time_bin, capacity);
-	weights->capacity = capacity;
-	weights->index = g_hash_table_new(weight_hash, weight_equal);
-	weights->bin_shift = FIRST_BIN_SHIFT;
-	weights->first_ns = UINT64_MAX;
-	return weights;
+	bins->sums = g_new(struct time_bin, capacity);
+	bins->capacity = capacity;
+	bins->index = g_hash_table_new(bin_hash, bin_equal);
+	bins->bin_shift = FIRST_BIN_SHIFT;
+	bins->first_ns = UINT64_MAX;
+	return bins;
 }
 
-void time_bins_free(struct time_bins *weights)
+void time_bins_free(struct time_bins *bins)
 {
-	if (!weights)
+	if (!bins)
 		return;
-	g_clear_pointer(&weights->index, g_hash_table_unref);
-	g_free(weights->sums);
-	g_free(weights);
+	g_clear_pointer(&bins->index, g_hash_table_unref);
+	g_free(bins->sums);
+	g_free(bins);
 }
 
-static void insert(struct time_bins *weights, struct time_bin addend)
+static void insert(struct time_bins *bins, struct time_bin addend)
 {
 	struct time_bin *sum;
 
-	addend.bin = (uint32_t)(addend.start_ns >> weights->bin_shift);
-	sum = g_hash_table_lookup(weights->index, &addend);
+	addend.bin = (uint32_t)(addend.start_ns >> bins->bin_shift);
+	sum = g_hash_table_lookup(bins->index, &addend);
 	if (sum) {
 		sum->amount += addend.amount;
 		sum->start_ns = MIN(sum->start_ns, addend.start_ns);
 		sum->end_ns = MAX(sum->end_ns, addend.end_ns);
 		return;
 	}
-	weights->sums[weights->count] = addend;
-	g_hash_table_add(weights->index, &weights->sums[weights->count++]);
+	bins->sums[bins->count] = addend;
+	g_hash_table_add(bins->index, &bins->sums[bins->count++]);
 }
 
-static void merge(struct time_bins *weights)
+static void merge(struct time_bins *bins)
 {
-	size_t count = weights->count;
+	size_t count = bins->count;
 
-	g_hash_table_remove_all(weights->index);
-	weights->count = 0;
+	g_hash_table_remove_all(bins->index);
+	bins->count = 0;
 	for (size_t i = 0; i < count; i++)
-		insert(weights, weights->sums[i]);
+		insert(bins, bins->sums[i]);
 }
 
 static int heaviest_first(const void *left, const void *right)
@@ -89,33 +89,32 @@ static int heaviest_first(const void *left, const void *right)
 	return COMPARE(b->amount, a->amount);
 }
 
-static void make_room(struct time_bins *weights)
+static void make_room(struct time_bins *bins)
 {
 	bool stripped = false;
 
-	while (weights->count > weights->capacity * 3 / 4) {
-		if ((weights->last_ns - weights->first_ns) >> weights->bin_shift > FEWEST_BINS) {
-			weights->bin_shift++;
+	while (bins->count > bins->capacity * 3 / 4) {
+		if ((bins->last_ns - bins->first_ns) >> bins->bin_shift > FEWEST_BINS) {
+			bins->bin_shift++;
 		} else {
-			qsort(weights->sums, weights->count, sizeof(struct time_bin),
-			      heaviest_first);
+			qsort(bins->sums, bins->count, sizeof(struct time_bin), heaviest_first);
 			if (stripped)
-				weights->count = weights->capacity / 2;
-			for (size_t i = weights->capacity / 2; i < weights->count; i++)
-				weights->sums[i].stack = STACK_LEFT_OUT;
+				bins->count = bins->capacity / 2;
+			for (size_t i = bins->capacity / 2; i < bins->count; i++)
+				bins->sums[i].stack = STACK_LEFT_OUT;
 			stripped = true;
 		}
-		merge(weights);
+		merge(bins);
 	}
 }
 
-void time_bins_add(struct time_bins *weights, const struct time_bin *addend)
+void time_bins_add(struct time_bins *bins, const struct time_bin *addend)
 {
-	weights->first_ns = MIN(weights->first_ns, addend->start_ns);
-	weights->last_ns = MAX(weights->last_ns, addend->start_ns);
-	if (weights->count == weights->capacity)
-		make_room(weights);
-	insert(weights, *addend);
+	bins->first_ns = MIN(bins->first_ns, addend->start_ns);
+	bins->last_ns = MAX(bins->last_ns, addend->start_ns);
+	if (bins->count == bins->capacity)
+		make_room(bins);
+	insert(bins, *addend);
 }
 
 static int by_thread_and_start(const void *left, const void *right)
@@ -125,15 +124,15 @@ static int by_thread_and_start(const void *left, const void *right)
 	return COMPARE(a->thread, b->thread) ?: COMPARE(a->start_ns, b->start_ns);
 }
 
-const struct time_bin *time_bins_finish(struct time_bins *weights, size_t *count)
+const struct time_bin *time_bins_finish(struct time_bins *bins, size_t *count)
 {
-	g_clear_pointer(&weights->index, g_hash_table_unref);
-	qsort(weights->sums, weights->count, sizeof(struct time_bin), by_thread_and_start);
-	*count = weights->count;
-	return weights->sums;
+	g_clear_pointer(&bins->index, g_hash_table_unref);
+	qsort(bins->sums, bins->count, sizeof(struct time_bin), by_thread_and_start);
+	*count = bins->count;
+	return bins->sums;
 }
 
-uint64_t time_bins_bin_ns(const struct time_bins *weights)
+uint64_t time_bins_bin_ns(const struct time_bins *bins)
 {
-	return 1ULL << weights->bin_shift;
+	return 1ULL << bins->bin_shift;
 }

@@ -23,12 +23,12 @@ struct time_bin {
 struct time_bins;
 
 struct time_bins *time_bins_new(size_t capacity);
-void time_bins_free(struct time_bins *weights);
+void time_bins_free(struct time_bins *bins);
 
 /* Ignores `addend->bin`. */
-void time_bins_add(struct time_bins *weights, const struct time_bin *addend);
+void time_bins_add(struct time_bins *bins, const struct time_bin *addend);
 
-/* Ends the adding. The sums are in order of thread and start, and last as long as `weights`. */
-const struct time_bin *time_bins_finish(struct time_bins *weights, size_t *count);
+/* Ends the adding. The sums are in order of thread and start, and last as long as `bins`. */
+const struct time_bin *time_bins_finish(struct time_bins *bins, size_t *count);
 
-uint64_t time_bins_bin_ns(const struct time_bins *weights);
+uint64_t time_bins_bin_ns(const struct time_bins *bins);

@@ -5,15 +5,15 @@
 
 #include "account/holders.h"
 #include "account/markers.h"
-#include "account/spool.h"
-#include "base/log.h"
+#include "base/compare.h"
 #include "base/text.h"
 
 enum {
-	MAX_SUMS = 100000,     /* in each table of weights */
+	MAX_SUMS = 100000,     /* in each table of time bins */
 	MAX_THREADS = 1 << 16, /* whose progress is remembered at once */
 	GENERATION = 1 << 14,  /* waits and blockers */
 	PINNED_FRACTION = 10,  /* of the budget */
+	SLACK_FRACTION = 4,    /* of the budget: how many more are kept between two prunings */
 };
 
 struct progress {
@@ -23,12 +23,12 @@ struct progress {
 
 struct timeline {
 	struct timeline_result result;
-	struct spool *spool;
-	GArray *ranks;	     /* uint64_t, one for each marker in the spool */
+	GArray *markers;
 	uint64_t least_rank; /* that is still kept */
 	uint64_t pinned;
 	uint64_t left_out;
-	struct time_bins *folded;
+	bool has_summed_spans;
+	struct time_bins *sums;
 	struct time_bins *samples;
 	GHashTable *threads; /* from key to struct progress */
 
@@ -38,44 +38,38 @@ struct timeline {
 	GArray *old_waits;
 	unsigned generation_size;
 
-	GArray *markers; /* once finished */
+	uint64_t start_ns;
+	GArray *rows; /* struct track_row; NULL until it is finished */
 };
 
-int timeline_new(const struct timeline_options *options, struct timeline **result)
+struct timeline *timeline_new(const struct timeline_options *options)
 {
-	struct timeline *timeline;
-	struct spool *spool;
-	int error = spool_new(options->spool_directory ?: g_get_tmp_dir(), &spool);
+	struct timeline *timeline = g_new0(struct timeline, 1);
 
-	if (error)
-		return error;
-	*result = timeline = g_new0(struct timeline, 1);
 	timeline->result.options = *options;
 	timeline->result.options.marker_budget = options->marker_budget ?: TIMELINE_DEFAULT_BUDGET;
-	timeline->spool = spool;
-	timeline->ranks = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-	timeline->folded = time_bins_new(MAX_SUMS);
+	timeline->markers = markers_new(1);
+	timeline->sums = time_bins_new(MAX_SUMS);
 	timeline->samples = time_bins_new(MAX_SUMS);
 	timeline->threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	timeline->holders = holders_new();
 	timeline->new_waits = markers_new(0);
 	timeline->old_waits = markers_new(0);
-	return 0;
+	return timeline;
 }
 
 void timeline_free(struct timeline *timeline)
 {
 	if (!timeline)
 		return;
-	g_clear_pointer(&timeline->markers, g_array_unref);
+	g_clear_pointer(&timeline->rows, g_array_unref);
 	g_array_unref(timeline->old_waits);
 	g_array_unref(timeline->new_waits);
 	holders_free(timeline->holders);
 	g_hash_table_unref(timeline->threads);
 	time_bins_free(timeline->samples);
-	time_bins_free(timeline->folded);
-	g_array_unref(timeline->ranks);
-	spool_free(timeline->spool);
+	time_bins_free(timeline->sums);
+	g_array_unref(timeline->markers);
 	g_free(timeline->result.left_out);
 	g_free(timeline);
 }
@@ -91,46 +85,56 @@ static bool is_drawn(const struct timeline *timeline, const struct marker *marke
 	return marker->kind != MARKER_BLOCKER || !timeline->result.options.uprobes;
 }
 
-static void leave_out(struct timeline *timeline, const struct marker *marker)
+static void add_to_sums(struct timeline *timeline, const struct marker *marker)
 {
-	timeline->left_out += is_drawn(timeline, marker);
-	for (int state = 0; marker_has_weight(marker) && state <= STATE_UNKNOWN; state++)
+	for (int state = 0; marker_has_weight(marker) && state <= STATE_UNKNOWN; state++) {
+		bool bare = marker_lacks_stack(marker, state);
+
 		if (marker_weight(marker, state))
-			time_bins_add(timeline->folded,
+			time_bins_add(timeline->sums,
 				      &(struct time_bin){
 					      .thread = marker->thread,
 					      .start_ns = marker->start_ns,
 					      .end_ns = marker->end_ns,
 					      .amount = marker_weight(marker, state),
-					      .stack = marker->stack,
-					      .tags = marker->tags,
+					      .stack = bare ? STACK_NOT_SAMPLED : marker->stack,
+					      .tags = bare ? 0 : marker->tags,
 					      .state = state,
 				      });
-}
-
-/* Either notes the marker's rank or leaves it out. */
-static bool admit(const struct marker *marker, void *context)
-{
-	struct timeline *timeline = context;
-	uint64_t rank = rank_of(marker);
-
-	if (rank < timeline->least_rank) {
-		leave_out(timeline, marker);
-		return false;
 	}
-	g_array_append_val(timeline->ranks, rank);
-	return true;
 }
 
-/* Raises the least rank until the budget holds, bit by bit, and forgets the noted ranks. */
-static void raise_least_rank(struct timeline *timeline)
+/* A marker that is too short is counted, and its time is summed. */
+static bool admit(struct timeline *timeline, const struct marker *marker)
 {
-	const uint64_t *ranks = (const uint64_t *)timeline->ranks->data;
-	uint64_t budget = timeline->result.options.marker_budget, too_low = 0, bits = 0;
-	guint count = timeline->ranks->len;
+	if (rank_of(marker) >= timeline->least_rank)
+		return true;
+	timeline->left_out += is_drawn(timeline, marker);
+	add_to_sums(timeline, marker);
+	return false;
+}
 
-	for (guint i = 0; i < count; i++)
+static void sift(struct timeline *timeline, bool (*keep)(struct timeline *, const struct marker *))
+{
+	guint kept = 0;
+
+	for (guint i = 0; i < timeline->markers->len; i++)
+		if (keep(timeline, marker_at(timeline->markers, i)))
+			*marker_at(timeline->markers, kept++) = *marker_at(timeline->markers, i);
+	g_array_set_size(timeline->markers, kept);
+}
+
+/* Finds, bit by bit, the lowest rank at which the budget holds, and leaves out all below it. */
+static void prune(struct timeline *timeline)
+{
+	uint64_t budget = timeline->result.options.marker_budget, too_low = 0, bits = 0;
+	guint count = timeline->markers->len;
+	g_autofree uint64_t *ranks = g_new(uint64_t, count);
+
+	for (guint i = 0; i < count; i++) {
+		ranks[i] = rank_of(marker_at(timeline->markers, i));
 		bits |= ranks[i] == INT64_MAX ? 0 : ranks[i];
+	}
 	for (int bit = (int)g_bit_storage(bits) - 1; count > budget && bit >= 0; bit--) {
 		uint64_t trial = too_low | 1ULL << bit, kept = 0;
 
@@ -139,23 +143,19 @@ static void raise_least_rank(struct timeline *timeline)
 		too_low = kept > budget ? trial : too_low;
 	}
 	if (count > budget)
-		timeline->least_rank = too_low + 1;
-	g_array_set_size(timeline->ranks, 0);
-}
-
-static void compact(struct timeline *timeline)
-{
-	raise_least_rank(timeline);
-	spool_filter(timeline->spool, admit, timeline);
+		timeline->least_rank = MAX(timeline->least_rank, too_low + 1);
+	sift(timeline, admit);
 }
 
 static void store(struct timeline *timeline, const struct marker *marker)
 {
-	if (!admit(marker, timeline))
+	uint64_t budget = timeline->result.options.marker_budget;
+
+	if (!admit(timeline, marker))
 		return;
-	spool_append(timeline->spool, marker);
-	if (timeline->ranks->len / 2 >= timeline->result.options.marker_budget)
-		compact(timeline);
+	g_array_append_vals(timeline->markers, marker, 1);
+	if (timeline->markers->len > budget + budget / SLACK_FRACTION)
+		prune(timeline);
 }
 
 /* Instants and gaps matter whatever their length, but must not crowd out the rest. */
@@ -210,6 +210,19 @@ static bool step(uint64_t *previous_end_ns, const struct marker *marker, enum ma
 	return apart;
 }
 
+static void add_sample(struct timeline *timeline, const struct span *span, enum thread_state state)
+{
+	time_bins_add(timeline->samples, &(struct time_bin){
+						 .thread = span->thread,
+						 .start_ns = span->start_ns,
+						 .end_ns = span->start_ns,
+						 .amount = 1,
+						 .stack = span->stack,
+						 .tags = span->tags,
+						 .state = state,
+					 });
+}
+
 static void add_cpu(struct timeline *timeline, const struct span *span, struct marker *marker)
 {
 	struct marker gap;
@@ -217,7 +230,17 @@ static void add_cpu(struct timeline *timeline, const struct span *span, struct m
 	memcpy(marker->state_ns, span->state_ns, sizeof(marker->state_ns));
 	if (step(&progress_of(timeline, span->thread)->cpu_end_ns, marker, MARKER_GAP, &gap))
 		store_pinned(timeline, gap);
-	store(timeline, marker);
+	for (int state = STATE_ON_CPU + 1; state < STATE_COUNT; state++)
+		if (span->tags & IN_SHORT_STOP && span->stack != EMPTY_STACK &&
+		    span->state_ns[state])
+			add_sample(timeline, span, state);
+	if (span->kind == SPAN_SUMMED) {
+		timeline->has_summed_spans = true;
+		marker->tags = IN_SHORT_STOP;
+		add_to_sums(timeline, marker);
+	} else {
+		store(timeline, marker);
+	}
 }
 
 static void add_hold(struct timeline *timeline, const struct marker *hold, uint64_t probed_since_ns)
@@ -245,11 +268,12 @@ static void add_contention(struct timeline *timeline, const struct marker *marke
 
 void timeline_add(struct timeline *timeline, const struct span *span)
 {
-	static const uint8_t kinds[] = {
+	static const uint8_t kinds[SPAN_KIND_COUNT] = {
 		[SPAN_ON_CPU] = MARKER_ON_CPU,	     [SPAN_OFF_CPU] = MARKER_OFF_CPU,
 		[SPAN_GIL_WAIT] = MARKER_GIL_WAIT,   [SPAN_GIL_HOLD] = MARKER_HOLD,
 		[SPAN_GIL_BLOCKER] = MARKER_BLOCKER, [SPAN_GC] = MARKER_GC,
-		[SPAN_CREATED] = MARKER_CREATED,
+		[SPAN_CREATED] = MARKER_CREATED,     [SPAN_LOOP_STALL] = MARKER_LOOP_STALL,
+		[SPAN_SUMMED] = MARKER_OFF_CPU,
 	};
 	struct marker marker = {
 		.start_ns = span->start_ns,
@@ -259,15 +283,18 @@ void timeline_add(struct timeline *timeline, const struct span *span)
 		.stack = span->stack,
 		.syscall = span->syscall,
 		.peer_tid = span->peer_tid,
+		.peer_stack = span->peer_stack,
 		.tags = span->tags,
 		.kind = kinds[span->kind],
+		.activity = span->activity,
 	};
 
-	if (timeline->markers)
+	if (timeline->rows)
 		return;
 	switch (span->kind) {
 	case SPAN_ON_CPU:
 	case SPAN_OFF_CPU:
+	case SPAN_SUMMED:
 		add_cpu(timeline, span, &marker);
 		break;
 	case SPAN_GIL_WAIT:
@@ -278,105 +305,102 @@ void timeline_add(struct timeline *timeline, const struct span *span)
 		add_hold(timeline, &marker, span->probed_since_ns);
 		break;
 	case SPAN_GC:
+	case SPAN_LOOP_STALL:
 		store(timeline, &marker);
 		break;
-	case SPAN_LOOP_STALL:
 	case SPAN_KIND_COUNT:
 		return;
 	case SPAN_CREATED:
 		store_pinned(timeline, marker);
 		break;
 	case SPAN_SAMPLE:
-		time_bins_add(timeline->samples, &(struct time_bin){
-							 .thread = span->thread,
-							 .start_ns = span->start_ns,
-							 .end_ns = span->start_ns,
-							 .amount = 1,
-							 .stack = span->stack,
-							 .tags = span->tags,
-						 });
+		add_sample(timeline, span, STATE_ON_CPU);
 		break;
 	}
 }
 
-static bool load(const struct marker *marker, void *markers)
+static bool is_shown(struct timeline *timeline, const struct marker *marker)
 {
-	g_array_append_vals(markers, marker, 1);
-	return false;
-}
-
-static void sift(struct timeline *timeline, bool (*keep)(const struct marker *, void *))
-{
-	guint kept = 0;
-
-	for (guint i = 0; i < timeline->markers->len; i++)
-		if (keep(marker_at(timeline->markers, i), timeline))
-			*marker_at(timeline->markers, kept++) = *marker_at(timeline->markers, i);
-	g_array_set_size(timeline->markers, kept);
-}
-
-static bool is_shown(const struct marker *marker, void *context)
-{
-	const struct timeline *timeline = context;
-
-	return is_drawn(timeline, marker) &&
+	return is_drawn(timeline, marker) && marker->end_ns >= timeline->start_ns &&
 	       (marker->kind != MARKER_NO_GIL || timeline->result.holds_complete);
 }
 
-/* A lost hold leaves no trace in the spans, and would be drawn as time without the GIL. */
-static bool are_holds_complete(const struct report *report)
+static char *describe_left_out(const struct timeline *timeline, const struct report *report)
 {
-	return !report->losses[LOSS_EVENTS];
+	GString *text = g_string_new(NULL);
+
+	if (timeline->has_summed_spans)
+		g_string_printf(text,
+				"To keep the recording cheap, intervals shorter than %s were "
+				"summed, and most have no marker.%s",
+				text_duration(report->exact_stop_ns).text,
+				timeline->left_out ? " " : "");
+	if (timeline->left_out)
+		g_string_append_printf(
+			text,
+			"To stay within %" PRIu64
+			" markers (--max-markers), the timeline leaves out %" PRIu64
+			" shorter than %s. Samples still count their time, placed to within %s.",
+			timeline->result.options.marker_budget, timeline->left_out,
+			text_duration(timeline->least_rank).text,
+			text_duration(MAX(time_bins_bin_ns(timeline->sums), timeline->least_rank))
+				.text);
+	return g_string_free(text, !text->len);
 }
 
-static void describe_left_out(struct timeline *timeline)
+static int compare_rows(const void *left, const void *right)
 {
-	if (!timeline->left_out)
-		return;
-	timeline->result.left_out = g_strdup_printf(
-		"To stay within %" PRIu64
-		" markers (--max-markers), the timeline leaves out %" PRIu64
-		" shorter than %s. Samples still count their time, placed to within %s.",
-		timeline->result.options.marker_budget, timeline->left_out,
-		text_duration(timeline->least_rank).text,
-		text_duration(MAX(time_bins_bin_ns(timeline->folded), timeline->least_rank)).text);
-	log_status("%s", timeline->result.left_out);
+	const struct track_row *a = left, *b = right;
+
+	return COMPARE(a->thread, b->thread);
 }
 
-static void finish(struct timeline *timeline, const struct report *report)
+static GArray *rows_by_thread(const GArray *view)
 {
-	struct track *all = &timeline->result.all;
+	GArray *rows = g_array_sized_new(FALSE, FALSE, sizeof(struct track_row), view->len + 1);
 
+	for (guint i = 0; i < view->len; i++) {
+		const struct profile_row *row = &g_array_index(view, struct profile_row, i);
+
+		g_array_append_vals(rows, (&(struct track_row){row->thread->key, row}), 1);
+	}
+	g_array_sort(rows, compare_rows);
+	return rows;
+}
+
+static void finish_markers(struct timeline *timeline, const struct report *report)
+{
 	end_generation(timeline);
 	end_generation(timeline);
 	g_clear_pointer(&timeline->holders, holders_free);
-	compact(timeline);
-	timeline->markers = markers_new(timeline->ranks->len + 1);
-	spool_filter(timeline->spool, load, timeline->markers);
+	prune(timeline);
 	markers_name_holders(timeline->markers);
 
-	timeline->result.holds_complete = are_holds_complete(report);
+	/* A lost hold leaves no trace in the spans, and would be drawn as time without the GIL. */
+	timeline->result.holds_complete = !report->losses[LOSS_EVENTS];
+	timeline->start_ns = report->start_ns;
 	sift(timeline, is_shown);
 	markers_sort(timeline->markers);
 	markers_add_code_types(timeline->markers);
-	g_array_set_size(timeline->ranks, 0);
-	sift(timeline, admit);
-	raise_least_rank(timeline);
-	sift(timeline, admit);
-
-	all->markers = marker_at(timeline->markers, 0);
-	all->marker_count = timeline->markers->len;
-	all->folded = time_bins_finish(timeline->folded, &all->folded_count);
-	all->samples = time_bins_finish(timeline->samples, &all->sample_count);
-	if (!spool_error(timeline->spool))
-		describe_left_out(timeline);
+	prune(timeline);
 }
 
-int timeline_finish(struct timeline *timeline, const struct report *report,
-		    const struct timeline_result **result)
+const struct timeline_result *timeline_finish(struct timeline *timeline,
+					      const struct profile *profile)
 {
-	if (!timeline->markers)
-		finish(timeline, report);
-	*result = &timeline->result;
-	return spool_error(timeline->spool);
+	struct track *all = &timeline->result.all;
+
+	if (timeline->rows)
+		return &timeline->result;
+	finish_markers(timeline, profile->report);
+	timeline->rows = rows_by_thread(profile->rows[VIEW_WALL]);
+	timeline->result.left_out = describe_left_out(timeline, profile->report);
+	all->markers = marker_at(timeline->markers, 0);
+	all->marker_count = timeline->markers->len;
+	all->sums = time_bins_finish(timeline->sums, &all->sum_count);
+	all->samples = time_bins_finish(timeline->samples, &all->sample_count);
+	all->rows = (const struct track_row *)timeline->rows->data;
+	all->row_count = timeline->rows->len;
+	all->stacks = profile->stacks;
+	return &timeline->result;
 }

@@ -1,12 +1,6 @@
 #include "account/track.h"
 
-#include "model/stacks.h"
-
-/*
- * Timer samples share CPU time equally in runs of this many. Weighing each by the distance to its
- * neighbours would shortchange brief functions, and longer runs would let stacks drift in time.
- */
-#define SAMPLES_PER_RUN 32
+#include "account/track_stacks.h"
 
 struct layout {
 	GArray *pieces;
@@ -45,36 +39,10 @@ struct track track_of_thread(const struct track *all, uint64_t thread)
 	struct track track = *all;
 
 	NARROW(track.markers, track.marker_count, thread);
-	NARROW(track.folded, track.folded_count, thread);
+	NARROW(track.sums, track.sum_count, thread);
 	NARROW(track.samples, track.sample_count, thread);
+	NARROW(track.rows, track.row_count, thread);
 	return track;
-}
-
-static uint64_t share(uint64_t amount, uint64_t part, uint64_t whole)
-{
-	return part >= whole ? amount : (uint64_t)((unsigned __int128)amount * part / whole);
-}
-
-struct piece piece_cut(struct piece *piece, uint64_t part, uint64_t whole)
-{
-	struct piece front = *piece;
-
-	front.end_ns = front.start_ns + share(piece->end_ns - piece->start_ns, part, whole);
-	front.ns = share(piece->ns, part, whole);
-	piece->start_ns = front.end_ns;
-	piece->ns -= front.ns;
-	return front;
-}
-
-static struct piece *piece_at(const GArray *pieces, guint index)
-{
-	return &g_array_index(pieces, struct piece, index);
-}
-
-static void append(GArray *pieces, struct piece piece)
-{
-	if (piece.ns)
-		g_array_append_val(pieces, piece);
 }
 
 static void append_marker(GArray *pieces, const struct marker *marker)
@@ -88,7 +56,10 @@ static void append_marker(GArray *pieces, const struct marker *marker)
 		rest.ns += marker_weight(marker, order[i]);
 	for (size_t i = 0; i < G_N_ELEMENTS(order) && rest.ns; i++) {
 		rest.state = order[i];
-		append(pieces, piece_cut(&rest, marker_weight(marker, order[i]), rest.ns));
+		rest.stack =
+			marker_lacks_stack(marker, order[i]) ? STACK_NOT_SAMPLED : marker->stack;
+		rest.tags = rest.stack == STACK_NOT_SAMPLED ? 0 : marker->tags;
+		pieces_append(pieces, piece_cut(&rest, marker_weight(marker, order[i]), rest.ns));
 	}
 }
 
@@ -138,9 +109,10 @@ static void lay_out_bin(struct layout *layout, const struct time_bin *sums, size
 			now = pass_markers(layout, now);
 			if (next_starts_by(layout, now + length))
 				fits = layout->next->start_ns - now;
-			append(layout->pieces,
-			       (struct piece){now, now + fits, piece_cut(&rest, fits, length).ns,
-					      sums[i].stack, sums[i].tags, sums[i].state});
+			pieces_append(layout->pieces,
+				      (struct piece){now, now + fits,
+						     piece_cut(&rest, fits, length).ns,
+						     sums[i].stack, sums[i].tags, sums[i].state});
 			now += fits;
 		}
 	}
@@ -151,96 +123,28 @@ static GArray *lay_out(const struct track *track)
 	struct layout layout = {g_array_new(FALSE, FALSE, sizeof(struct piece)), track->markers,
 				track->markers + track->marker_count};
 
-	for (size_t first = 0, end = 0; first < track->folded_count; first = end) {
-		while (end < track->folded_count &&
-		       track->folded[end].bin == track->folded[first].bin)
+	for (size_t first = 0, end = 0; first < track->sum_count; first = end) {
+		while (end < track->sum_count && track->sums[end].bin == track->sums[first].bin)
 			end++;
-		lay_out_bin(&layout, &track->folded[first], end - first);
+		lay_out_bin(&layout, &track->sums[first], end - first);
 	}
 	pass_markers(&layout, UINT64_MAX);
 	return layout.pieces;
 }
 
-/* Reads a thread's CPU clock off its pieces, at moments that never go back. */
-struct cpu_clock {
-	const GArray *pieces;
-	guint next;
-	uint64_t passed_ns;
-};
-
-static uint64_t cpu_clock_at(struct cpu_clock *clock, uint64_t ns)
+/* A window that is cut from a longer run has spans that began before it. */
+static void clip_start(GArray *pieces, uint64_t start_ns)
 {
-	for (; clock->next < clock->pieces->len; clock->next++) {
-		const struct piece *piece = piece_at(clock->pieces, clock->next);
-		uint64_t cpu_ns = piece->state == STATE_ON_CPU ? piece->ns : 0;
+	guint gone = 0;
 
-		if (piece->end_ns > ns)
-			return clock->passed_ns + share(cpu_ns, ns - MIN(ns, piece->start_ns),
-							piece->end_ns - piece->start_ns);
-		clock->passed_ns += cpu_ns;
+	for (; gone < pieces->len && piece_at(pieces, gone)->start_ns < start_ns; gone++) {
+		struct piece *piece = piece_at(pieces, gone);
+
+		piece_cut(piece, start_ns - piece->start_ns, piece->end_ns - piece->start_ns);
+		if (piece->ns)
+			break;
 	}
-	return clock->passed_ns;
-}
-
-/* How much CPU time each entry of the track's samples stands for. */
-static uint64_t *weigh_samples(const struct track *track, const GArray *pieces)
-{
-	const struct time_bin *samples = track->samples;
-	uint64_t *sample_ns = g_new0(uint64_t, track->sample_count + 1), left = 0, weighed_ns = 0;
-	struct cpu_clock clock = {.pieces = pieces};
-
-	for (size_t i = 0; i < track->sample_count; i++)
-		left += samples[i].amount;
-	for (size_t first = 0, end = 0; first < track->sample_count; first = end) {
-		uint64_t count = 0, last_ns = 0, border_ns, run_ns;
-
-		do {
-			count += samples[end].amount;
-			last_ns = MAX(last_ns, samples[end].end_ns);
-		} while (++end < track->sample_count &&
-			 (count < SAMPLES_PER_RUN || left - count < SAMPLES_PER_RUN ||
-			  samples[end].bin == samples[end - 1].bin));
-		left -= count;
-		border_ns = cpu_clock_at(&clock, left ? last_ns : UINT64_MAX);
-		if (left)
-			border_ns = (border_ns + cpu_clock_at(&clock, samples[end].start_ns)) / 2;
-		run_ns = border_ns - MIN(border_ns, weighed_ns);
-		weighed_ns += run_ns;
-		for (size_t i = first; i < end; count -= samples[i++].amount) {
-			sample_ns[i] = share(run_ns, samples[i].amount, count);
-			run_ns -= sample_ns[i];
-		}
-	}
-	return sample_ns;
-}
-
-/* Takes `bare`. */
-static GArray *with_cpu_stacks(const struct track *track, GArray *bare)
-{
-	GArray *pieces = g_array_sized_new(FALSE, FALSE, sizeof(struct piece), bare->len);
-	g_autofree uint64_t *sample_ns = weigh_samples(track, bare);
-	size_t sample = 0;
-
-	for (guint i = 0; i < bare->len; i++) {
-		struct piece rest = *piece_at(bare, i);
-
-		if (rest.state == STATE_ON_CPU) {
-			rest.stack = STACK_NOT_SAMPLED;
-			rest.tags = 0;
-		}
-		while (rest.state == STATE_ON_CPU && rest.ns && sample < track->sample_count) {
-			struct piece piece = piece_cut(&rest, sample_ns[sample], rest.ns);
-
-			piece.stack = track->samples[sample].stack;
-			piece.tags = track->samples[sample].tags;
-			append(pieces, piece);
-			sample_ns[sample] -= piece.ns;
-			sample += !sample_ns[sample];
-		}
-		append(pieces, rest);
-	}
-	g_array_unref(bare);
-	return pieces;
+	g_array_remove_range(pieces, 0, gone);
 }
 
 /* Gaps weigh what the report counts beyond the known pieces; the rest lies before or after all. */
@@ -268,16 +172,16 @@ static void add_unknown(GArray *pieces, const struct report *report,
 		missing -= head.ns;
 		g_array_prepend_val(pieces, head);
 	}
-	append(pieces,
-	       (struct piece){last_ns, last_ns + missing, missing, EMPTY_STACK, 0, STATE_UNKNOWN});
+	pieces_append(pieces, (struct piece){last_ns, last_ns + missing, missing, EMPTY_STACK, 0,
+					     STATE_UNKNOWN});
 }
 
-/* Of a row that sums many threads only the totals are known. */
+/* Of a row that sums many threads only the totals are known, and not their order. */
 static GArray *spread_totals(const struct report *report, const struct thread_report *thread)
 {
 	GArray *pieces = g_array_new(FALSE, FALSE, sizeof(struct piece));
 	struct marker whole = {
-		.start_ns = report->start_ns, .end_ns = report->end_ns, .stack = STACK_LEFT_OUT};
+		.start_ns = report->start_ns, .end_ns = report->end_ns, .tags = IN_SHORT_STOP};
 
 	memcpy(whole.state_ns, thread->state_ns, sizeof(whole.state_ns));
 	append_marker(pieces, &whole);
@@ -287,10 +191,12 @@ static GArray *spread_totals(const struct report *report, const struct thread_re
 GArray *track_pieces(const struct track *track, const struct report *report,
 		     const struct thread_report *thread)
 {
-	GArray *pieces = thread->folded ? spread_totals(report, thread)
-					: with_cpu_stacks(track, lay_out(track));
+	GArray *pieces = thread->folded ? spread_totals(report, thread) : lay_out(track);
 	uint64_t now = report->start_ns;
 
+	clip_start(pieces, report->start_ns);
+	for (int state = 0; state < STATE_COUNT; state++)
+		pieces = track_stacks_fill(track, pieces, state);
 	add_unknown(pieces, report, thread);
 	for (guint i = 0; i < pieces->len; i++) {
 		struct piece *piece = piece_at(pieces, i);

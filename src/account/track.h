@@ -1,29 +1,27 @@
 /* One thread's time as a row of pieces, each with one state and one stack. */
 #pragma once
 
+#include "account/piece.h"
 #include "account/time_bins.h"
 #include "model/marker.h"
-#include "model/report.h"
+#include "model/profile.h"
 
-#define STACK_NOT_SAMPLED (STACK_LEFT_OUT - 1)
+struct track_row {
+	uint64_t thread;
+	const struct profile_row *row;
+};
 
-/* What was recorded of one thread, or of all: each list in order of thread and start. */
+/* What was recorded of one thread, or of all: each list in order of thread, and then of start. */
 struct track {
 	const struct marker *markers;
 	size_t marker_count;
-	const struct time_bin *folded; /* nanoseconds of the markers that were left out */
-	size_t folded_count;
-	const struct time_bin *samples; /* counts of timer samples */
+	const struct time_bin *sums; /* nanoseconds of the spans that are not markers */
+	size_t sum_count;
+	const struct time_bin *samples; /* counts of timer samples, and of sampled stops */
 	size_t sample_count;
-};
-
-struct piece {
-	uint64_t start_ns;
-	uint64_t end_ns;
-	uint64_t ns; /* its weight, which its length only approximates */
-	uint32_t stack;
-	uint16_t tags;
-	uint8_t state; /* may be STATE_UNKNOWN */
+	const struct track_row *rows; /* of the wall view */
+	size_t row_count;
+	const struct stack_table *stacks;
 };
 
 struct track track_of_thread(const struct track *all, uint64_t thread);
@@ -34,6 +32,3 @@ struct track track_of_thread(const struct track *all, uint64_t thread);
  */
 GArray *track_pieces(const struct track *track, const struct report *report,
 		     const struct thread_report *thread);
-
-/* Cuts the share `part` of `whole` off the front of a piece's length and weight. */
-struct piece piece_cut(struct piece *piece, uint64_t part, uint64_t whole);

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/output.h"
 #include "cli/options.h"
+#include "report/caveats.h"
 #include "report/hist_format.h"
 
 #define MAX_MARKERS 2000000
@@ -144,7 +145,7 @@ int outputs_open(struct outputs *outputs)
 	for (unsigned i = 0; i < outputs->files->len && !error; i++)
 		error = output_open(file_at(outputs, i)->path, &file_at(outputs, i)->output);
 	if (!error && outputs->needs & NEEDS_TIMELINE)
-		error = timeline_new(&outputs->timeline_options, &outputs->timeline);
+		outputs->timeline = timeline_new(&outputs->timeline_options);
 	return error;
 }
 
@@ -172,14 +173,21 @@ void outputs_ask_session(struct outputs *outputs, struct session_options *sessio
 	session->gc_spans &= outputs->timeline != NULL;
 }
 
-static void print_caveats(const struct profile *profile, enum view view)
+static void print_caveats(const struct results *results)
 {
+	const struct profile *profile = results->profile;
+	enum view view = results->view;
+	g_autofree char *sampled = caveats_sampled_stops(profile->report);
 	const uint64_t *losses = profile->report->losses;
 	bool of_gil = view == VIEW_GIL_WAIT || view == VIEW_GIL_BLAME || view == VIEW_GIL_HELD;
 
 	for (int loss = 0; loss < LOSS_COUNT; loss++)
 		if (losses[loss])
 			log_status("Lost: %s %" G_GUINT64_FORMAT, loss_name(loss), losses[loss]);
+	if (sampled)
+		log_status("%s", sampled);
+	if (results->timeline && results->timeline->left_out)
+		log_status("%s", results->timeline->left_out);
 	if (!profile->rows[view]->len)
 		log_status("The %s view is empty: %s.", view_name(view),
 			   !of_gil || hist_format_is_measured(profile->report, HISTOGRAM_GIL_WAIT)
@@ -187,16 +195,10 @@ static void print_caveats(const struct profile *profile, enum view view)
 				   : "no GIL was measured");
 }
 
-static int write_file(struct outputs *outputs, const struct file *file, struct results results)
+static int write_file(const struct file *file, const struct results *results)
 {
-	int error = 0;
+	int error = format_write(file->format, file->path, output_stream(file->output), results);
 
-	if (file->format->needs & NEEDS_TIMELINE)
-		error = timeline_finish(outputs->timeline, results.profile->report,
-					&results.timeline);
-	if (!error)
-		error = format_write(file->format, file->path, output_stream(file->output),
-				     &results);
 	if (!error)
 		error = output_commit(file->output);
 	if (!error && strcmp(file->path, "-") != 0)
@@ -216,9 +218,11 @@ int outputs_write(struct outputs *outputs, const struct profile *profile,
 		return 0;
 	if (!diagnosis && outputs->needs & NEEDS_DIAGNOSIS)
 		results.diagnosis = own = diagnosis_new(profile);
-	print_caveats(profile, outputs->view);
+	if (outputs->timeline)
+		results.timeline = timeline_finish(outputs->timeline, profile);
+	print_caveats(&results);
 	for (unsigned i = 0; i < outputs->files->len; i++) {
-		int error = write_file(outputs, file_at(outputs, i), results);
+		int error = write_file(file_at(outputs, i), &results);
 
 		result = result ?: error;
 	}

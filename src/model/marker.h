@@ -16,6 +16,7 @@ enum marker_kind {
 	MARKER_NATIVE_CODE,
 	MARKER_GC,
 	MARKER_CREATED,
+	MARKER_LOOP_STALL,
 	MARKER_KIND_COUNT,
 };
 
@@ -42,9 +43,11 @@ struct marker {
 	uint32_t stack;
 	int32_t syscall;
 	int32_t peer_tid;
+	uint32_t peer_stack;
 	uint16_t tags;
-	uint8_t kind; /* enum marker_kind */
-	bool pinned;  /* kept however short it is */
+	uint8_t kind;	  /* enum marker_kind */
+	uint8_t activity; /* enum activity */
+	bool pinned;	  /* kept however short it is */
 };
 
 static inline uint64_t marker_length(const struct marker *marker)
@@ -55,6 +58,12 @@ static inline uint64_t marker_length(const struct marker *marker)
 static inline bool marker_has_weight(const struct marker *marker)
 {
 	return marker->kind <= MARKER_GAP;
+}
+
+/* Whether its time in this state takes its stacks from samples. */
+static inline bool marker_lacks_stack(const struct marker *marker, int state)
+{
+	return state == STATE_ON_CPU || (marker->tags & IN_SHORT_STOP && state != STATE_UNKNOWN);
 }
 
 /* What a marker that has weight adds to a state, which may be STATE_UNKNOWN. */

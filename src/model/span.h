@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "abi/states.h"
@@ -15,8 +16,8 @@ struct span {
 	uint64_t gil;	 /* tells GILs apart, on the three GIL kinds */
 
 	/*
-	 * On the two CPU kinds, what the span adds to the thread's totals. This can differ from its
-	 * length by microseconds, since the CPU clock starts before the switch.
+	 * On the two CPU kinds and SPAN_SUMMED, what the span adds to the thread's totals. This can
+	 * differ from its length by microseconds, since the CPU clock starts before the switch.
 	 */
 	uint64_t state_ns[STATE_COUNT];
 
@@ -28,4 +29,8 @@ struct span {
 	int32_t peer_tid;	/* the waker or creator; 0 for an interrupt, or if unknown */
 	enum activity activity; /* on SPAN_OFF_CPU and SPAN_SAMPLE */
 	enum span_kind kind;
+	uint32_t peer_stack; /* on SPAN_OFF_CPU, the waker's */
+
+	/* It was still open at the end of its segment, and comes again, whole, in a later one. */
+	bool unfinished;
 };

@@ -1,12 +1,15 @@
 #include "report/gecko.h"
 
 #include "base/compare.h"
+#include "base/text.h"
+#include "report/caveats.h"
 #include "report/gecko_writer.h"
 #include "report/hist_text.h"
-#include "report/json_text.h"
 #include "report/names.h"
 
 enum {
+	PROCESSED_VERSION = 60,
+	GECKO_VERSION = 32,
 	MAX_VISIBLE = 15,
 	VISIBLE_SLICES = 100000, /* shared by the threads that are visible at first */
 	HIDDEN_SLICES = 50000,
@@ -91,90 +94,122 @@ static void write_categories(struct gecko_writer *writer)
 		[CATEGORY_FIRST_STATE + STATE_SLEEP] = {"Sleep", "lightblue"},
 		[CATEGORY_FIRST_STATE + STATE_UNKNOWN] = {"Lost", "transparent"},
 	};
+	struct json *json = writer->json;
 
-	GECKO_COLUMN(writer, "categories", G_N_ELEMENTS(categories),
-		     fprintf(writer->out,
-			     "{\"name\":\"%s\",\"color\":\"%s\",\"subcategories\":[\"Other\"]}",
-			     categories[i][0], categories[i][1]));
+	json_begin_array(json, "categories");
+	for (size_t i = 0; i < G_N_ELEMENTS(categories); i++) {
+		json_begin_object(json, NULL);
+		json_put_text(json, "name", categories[i][0]);
+		json_put_text(json, "color", categories[i][1]);
+		json_put_literal(json, "subcategories", "[\"Other\"]");
+		json_end_object(json);
+	}
+	json_end_array(json);
 }
 
-static void write_note(struct gecko_writer *writer, const char *separator, const char *label,
-		       const char *text)
+static void write_note(struct json *json, const char *label, const char *text)
 {
-	fprintf(writer->out, "%s{\"label\":\"%s\",\"format\":\"string\",\"value\":", separator,
-		label);
-	json_text_write(writer->out, text);
-	gecko_put(writer, "}");
+	json_begin_object(json, NULL);
+	json_put_text(json, "label", label);
+	json_put_text(json, "format", "string");
+	json_put_text(json, "value", text);
+	json_end_object(json);
+}
+
+static const char *describe_holds(const struct timeline_result *timeline)
+{
+	if (!timeline->options.uprobes)
+		return "Has GIL covers only the part of a hold that made another thread wait. "
+		       "Record with --uprobes to see every hold.";
+	if (!timeline->holds_complete)
+		return "Some holds were missed, so No GIL and Native Code are not drawn.";
+	return "Has GIL covers every hold, from take to drop, once a process has its uprobe.";
 }
 
 static void write_notes(struct gecko_writer *writer)
 {
-	const struct timeline_result *timeline = writer->timeline;
 	g_autofree char *losses = hist_text_losses(writer->report);
-	const char *holds = "Has GIL covers only the part of a hold that made another thread wait. "
-			    "Record with --uprobes to see every hold.";
+	g_autofree char *sampled = caveats_sampled_stops(writer->report);
+	g_autofree char *start = g_strdup_printf("%" G_GUINT64_FORMAT, writer->report->start_ns);
+	struct json *json = writer->json;
 
-	if (timeline->options.uprobes)
-		holds = timeline->holds_complete ? "Has GIL covers every hold, from take to drop, "
-						   "once a process has its uprobe."
-						 : "Some holds were missed, so No GIL and Native "
-						   "Code are not drawn.";
-	gecko_put(writer, ",\"extra\":[{\"label\":\"gilscope\",\"entries\":[");
-	write_note(writer, "", "GIL holds", holds);
-	write_note(writer, ",", "Left out", timeline->left_out ?: "nothing");
-	write_note(writer, ",", "Lost", losses ?: "nothing");
-	write_note(writer, ",", "Start (CLOCK_MONOTONIC ns)",
-		   json_text_number(true, writer->report->start_ns).text);
-	gecko_put(writer, "]}]");
+	json_begin_array(json, "extra");
+	json_begin_object(json, NULL);
+	json_put_text(json, "label", "gilscope");
+	json_begin_array(json, "entries");
+	write_note(json, "GIL holds", describe_holds(writer->timeline));
+	write_note(json, "Stops", sampled ?: "Each has its own stack.");
+	write_note(json, "Left out", writer->timeline->left_out ?: "nothing");
+	write_note(json, "Lost", losses ?: "nothing");
+	write_note(json, "Start (CLOCK_MONOTONIC ns)", start);
+	json_end_array(json);
+	json_end_object(json);
+	json_end_array(json);
 }
 
 static void write_meta(struct gecko_writer *writer, const struct rows *rows)
 {
 	const struct report *report = writer->report;
-	const char *separator = "";
+	struct json *json = writer->json;
 
-	/* Anything but "symbolicated" would make the page ask a server for symbols. */
-	gecko_put(writer,
-		  "\"meta\":{\"preprocessedProfileVersion\":60,\"version\":32,\"interval\":1,"
-		  "\"product\":\"gilscope\",\"symbolicated\":true,\"processType\":0,"
-		  "\"usesOnlyOneStackType\":false,\"sourceCodeIsNotOnSearchfox\":true,"
-		  "\"importedFrom\":\"gilscope " GILSCOPE_VERSION "\",\"profilingStartTime\":0");
-	gecko_put_ms(writer, ",\"startTime\":", report->start_unix_ns);
+	json_begin_object(json, "meta");
+	json_put_uint(json, "preprocessedProfileVersion", PROCESSED_VERSION);
+	json_put_uint(json, "version", GECKO_VERSION);
+	json_put_uint(json, "interval", 1);
+	json_put_text(json, "product", "gilscope");
+	json_put_bool(json, "symbolicated", true); /* or the page would ask a server for symbols */
+	json_put_uint(json, "processType", 0);
+	json_put_bool(json, "usesOnlyOneStackType", false);
+	json_put_bool(json, "sourceCodeIsNotOnSearchfox", true);
+	json_put_text(json, "importedFrom", "gilscope " GILSCOPE_VERSION);
+	json_put_uint(json, "profilingStartTime", 0);
+	gecko_put_ms(writer, "startTime", report->start_unix_ns);
 	/* The range excludes its end. */
-	gecko_put_ms(writer,
-		     ",\"profilingEndTime\":", report->end_ns - report->start_ns + NS_PER_US);
+	gecko_put_ms(writer, "profilingEndTime", report->end_ns - report->start_ns + NS_PER_US);
 	if (writer->timeline->options.cpu_delta)
-		gecko_put(writer, ",\"sampleUnits\":{\"time\":\"ms\",\"eventDelay\":\"ms\","
-				  "\"threadCPUDelta\":\"ns\"}");
-	gecko_put(writer, ",\"initialVisibleThreads\":[");
-	for (guint i = 0; i < rows->all->len; i++) {
-		if (g_array_index(rows->all, struct row, i).visible) {
-			gecko_put_integer(writer, separator, i);
-			separator = ",";
-		}
-	}
-	gecko_put(writer, "]");
+		json_put_literal(
+			json, "sampleUnits",
+			"{\"time\":\"ms\",\"eventDelay\":\"ms\",\"threadCPUDelta\":\"ns\"}");
+	json_begin_array(json, "initialVisibleThreads");
+	for (guint i = 0; i < rows->all->len; i++)
+		if (g_array_index(rows->all, struct row, i).visible)
+			json_put_uint(json, NULL, i);
+	json_end_array(json);
 	write_categories(writer);
 	gecko_write_marker_schemas(writer);
 	write_notes(writer);
-	gecko_put(writer, "}");
+	json_end_object(json);
 }
 
-static void write_identity(struct gecko_writer *writer, const struct row *row)
+static void write_identity(struct json *json, const struct row *row)
 {
 	g_autofree char *name = names_thread(row->thread);
 	g_autofree char *comm = text_printable(row->process->comm ?: "");
+	g_autofree char *pid = g_strdup_printf("%d", row->process->pid);
 
-	gecko_put(writer, "\"name\":");
-	json_text_write(writer->out, name);
-	gecko_put(writer, ",\"processName\":");
-	json_text_write(writer->out, comm);
-	fprintf(writer->out,
-		",\"pid\":\"%d\",\"tid\":%d,\"isMainThread\":%s,\"processType\":\"default\","
-		"\"processStartupTime\":0,\"processShutdownTime\":null,\"pausedRanges\":[],"
-		"\"showMarkersInTimeline\":true",
-		row->process->pid, row->thread->tid,
-		row->thread->tid == row->process->pid ? "true" : "false");
+	json_put_text(json, "name", name);
+	json_put_text(json, "processName", comm);
+	json_put_text(json, "pid", pid);
+	json_put_int(json, "tid", row->thread->tid);
+	json_put_bool(json, "isMainThread", row->thread->tid == row->process->pid);
+	json_put_text(json, "processType", "default");
+	json_put_uint(json, "processStartupTime", 0);
+	json_put_null(json, "processShutdownTime");
+	json_put_literal(json, "pausedRanges", "[]");
+	json_put_bool(json, "showMarkersInTimeline", true);
+}
+
+static uint64_t choose_slice_ns(const struct rows *rows, const struct row *row,
+				const GArray *pieces)
+{
+	uint64_t slices = row->visible ? VISIBLE_SLICES : HIDDEN_SLICES, length_ns = 0;
+
+	if (row->thread->folded)
+		return UINT64_MAX;
+	for (guint i = 0; i < pieces->len; i++)
+		length_ns += piece_at(pieces, i)->end_ns - piece_at(pieces, i)->start_ns;
+	/* The thread's own length bounds the output if a recording's spans and totals disagree. */
+	return MAX(MAX(rows->wall_ns[row->visible], length_ns) / slices, NS_PER_MS);
 }
 
 static void write_thread(struct gecko_writer *writer, const struct rows *rows,
@@ -183,37 +218,33 @@ static void write_thread(struct gecko_writer *writer, const struct rows *rows,
 	const struct thread_report *thread = row->thread;
 	struct track track = track_of_thread(&writer->timeline->all, thread->key);
 	g_autoptr(GArray) pieces = track_pieces(&track, writer->report, thread);
-	const struct piece *first = (const struct piece *)pieces->data;
-	uint64_t slice_ns =
-		rows->wall_ns[row->visible] / (row->visible ? VISIBLE_SLICES : HIDDEN_SLICES);
 
-	if (thread->folded) {
+	if (thread->folded)
 		track.marker_count = 0;
-		slice_ns = UINT64_MAX;
-	}
-	gecko_put(writer, "{");
-	write_identity(writer, row);
-	gecko_put_time(writer, ",\"registerTime\":", pieces->len ? first->start_ns : 0);
+	json_begin_object(writer->json, NULL);
+	write_identity(writer->json, row);
+	gecko_put_time(writer, "registerTime", pieces->len ? piece_at(pieces, 0)->start_ns : 0);
 	if (thread->exited && pieces->len)
-		gecko_put_time(writer, ",\"unregisterTime\":", first[pieces->len - 1].end_ns);
+		gecko_put_time(writer, "unregisterTime", piece_at(pieces, pieces->len - 1)->end_ns);
 	else
-		gecko_put(writer, ",\"unregisterTime\":null");
-	gecko_write_samples(writer, pieces, MAX(slice_ns, NS_PER_MS));
+		json_put_null(writer->json, "unregisterTime");
+	gecko_write_samples(writer, pieces, choose_slice_ns(rows, row, pieces));
 	gecko_write_markers(writer, &track);
-	gecko_put(writer, "}");
+	json_end_object(writer->json);
 }
 
 static void write_profile(struct gecko_writer *writer)
 {
 	struct rows rows = list_rows(writer);
 
-	gecko_put(writer, "{");
+	json_begin_object(writer->json, NULL);
 	write_meta(writer, &rows);
-	gecko_put(writer, ",\"libs\":[]");
+	json_put_literal(writer->json, "libs", "[]");
 	GECKO_COLUMN(writer, "threads", rows.all->len,
 		     write_thread(writer, &rows, &g_array_index(rows.all, struct row, i)));
 	gecko_write_shared(writer);
-	gecko_put(writer, "}\n");
+	json_end_object(writer->json);
+	json_end_line(writer->json);
 	g_array_unref(rows.all);
 }
 
@@ -222,7 +253,7 @@ int gecko_write(FILE *out, const struct results *results)
 	const struct stack_table *source = results->profile->stacks;
 	g_autofree uint32_t *copies = g_new0(uint32_t, stack_table_stack_count(source));
 	struct gecko_writer writer = {
-		.out = out,
+		.json = &(struct json){.out = out},
 		.report = results->profile->report,
 		.timeline = results->timeline,
 		.source = source,

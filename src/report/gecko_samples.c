@@ -83,12 +83,14 @@ void gecko_write_samples(struct gecko_writer *writer, const GArray *pieces, uint
 		last.weight_ns = 0;
 		samples = (const struct sample *)g_array_append_val(array, last)->data;
 	}
-	GECKO_TABLE(writer, ",\"samples\":", array->len);
-	GECKO_COLUMN(writer, "stack", array->len, gecko_put_stack(writer, "", samples[i].stack));
-	GECKO_COLUMN(writer, "time", array->len, gecko_put_time(writer, "", samples[i].time_ns));
-	GECKO_COLUMN(writer, "weight", array->len, gecko_put_ms(writer, "", samples[i].weight_ns));
+	gecko_begin_table(writer, "samples", array->len);
+	GECKO_COLUMN(writer, "stack", array->len, gecko_put_stack(writer, NULL, samples[i].stack));
+	GECKO_COLUMN(writer, "time", array->len, gecko_put_time(writer, NULL, samples[i].time_ns));
+	GECKO_COLUMN(writer, "weight", array->len,
+		     gecko_put_ms(writer, NULL, samples[i].weight_ns));
 	if (writer->timeline->options.cpu_delta)
 		GECKO_COLUMN(writer, "threadCPUDelta", array->len,
-			     gecko_put_integer(writer, "", cpu_since_previous(samples, i)));
-	gecko_put(writer, ",\"weightType\":\"tracing-ms\"}");
+			     json_put_uint(writer->json, NULL, cpu_since_previous(samples, i)));
+	json_put_text(writer->json, "weightType", "tracing-ms");
+	json_end_object(writer->json);
 }

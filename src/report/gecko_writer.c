@@ -35,47 +35,26 @@ uint32_t gecko_copy_stack(struct gecko_writer *writer, uint32_t stack)
 	return writer->copies[stack];
 }
 
-static void put_decimal(struct gecko_writer *writer, const char *prefix, uint64_t value,
-			int decimals)
+void gecko_put_ms(struct gecko_writer *writer, const char *key, uint64_t ns)
 {
-	char text[32], *at = text + sizeof(text);
-
-	for (; decimals && value % 10 == 0; decimals--)
-		value /= 10;
-	*--at = '\0';
-	do {
-		*--at = (char)('0' + value % 10);
-		value /= 10;
-		if (--decimals == 0)
-			*--at = '.';
-	} while (value || decimals >= 0);
-	gecko_put(writer, prefix);
-	gecko_put(writer, at);
+	json_put_fixed(writer->json, key, ns, MS_DECIMALS);
 }
 
-void gecko_put_integer(struct gecko_writer *writer, const char *prefix, uint64_t value)
-{
-	put_decimal(writer, prefix, value, 0);
-}
-
-void gecko_put_ms(struct gecko_writer *writer, const char *prefix, uint64_t ns)
-{
-	put_decimal(writer, prefix, ns, MS_DECIMALS);
-}
-
-void gecko_put_time(struct gecko_writer *writer, const char *prefix, uint64_t monotonic_ns)
+void gecko_put_time(struct gecko_writer *writer, const char *key, uint64_t monotonic_ns)
 {
 	const struct report *report = writer->report;
 
-	gecko_put_ms(writer, prefix,
+	gecko_put_ms(writer, key,
 		     CLAMP(monotonic_ns, report->start_ns, report->end_ns) - report->start_ns);
 }
 
-void gecko_put_stack(struct gecko_writer *writer, const char *prefix, uint32_t stack)
+void gecko_put_stack(struct gecko_writer *writer, const char *key, uint32_t stack)
 {
-	gecko_put(writer, prefix);
-	if (stack == EMPTY_STACK)
-		gecko_put(writer, "null");
-	else
-		gecko_put_integer(writer, "", stack - 1);
+	json_put_uint_if(writer->json, key, stack != EMPTY_STACK, stack - 1);
+}
+
+void gecko_begin_table(struct gecko_writer *writer, const char *key, size_t length)
+{
+	json_begin_object(writer->json, key);
+	json_put_uint(writer->json, "length", length);
 }

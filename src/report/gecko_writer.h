@@ -1,10 +1,9 @@
 /* What the parts of the Firefox Profiler writer share. The format's tables are columns. */
 #pragma once
 
-#include <stdio.h>
-
 #include "account/timeline.h"
 #include "report/catalog.h"
+#include "report/json.h"
 
 enum gecko_category {
 	CATEGORY_OTHER,
@@ -19,7 +18,7 @@ enum gecko_category {
 };
 
 struct gecko_writer {
-	FILE *out;
+	struct json *json;
 	const struct report *report;
 	const struct timeline_result *timeline;
 	const struct stack_table *source; /* of the timeline's stacks */
@@ -33,8 +32,7 @@ struct gecko_writer {
 /* Results worth keeping, since millions of rows repeat a few of them. */
 enum gecko_memo {
 	MEMO_LEAF,
-	MEMO_MARKER_NAME,
-	MEMO_STATE,
+	MEMO_CONSTANT,
 	MEMO_SYSCALL,
 	MEMO_THREAD_NAME,
 	MEMO_FUNCTION,
@@ -49,33 +47,24 @@ uint32_t gecko_memo(struct gecko_writer *writer, enum gecko_memo memo, uint64_t 
 /* The file's number for one of the timeline's stacks. */
 uint32_t gecko_copy_stack(struct gecko_writer *writer, uint32_t stack);
 
-/* Each writes `prefix` and then a number, several times faster than printf. */
-void gecko_put_integer(struct gecko_writer *writer, const char *prefix, uint64_t value);
-void gecko_put_ms(struct gecko_writer *writer, const char *prefix, uint64_t ns);
-void gecko_put_time(struct gecko_writer *writer, const char *prefix, uint64_t monotonic_ns);
-void gecko_put_stack(struct gecko_writer *writer, const char *prefix, uint32_t stack);
+/* `key` is as in report/json.h. A stack is one of the file's. */
+void gecko_put_ms(struct gecko_writer *writer, const char *key, uint64_t ns);
+void gecko_put_time(struct gecko_writer *writer, const char *key, uint64_t monotonic_ns);
+void gecko_put_stack(struct gecko_writer *writer, const char *key, uint32_t stack);
 
-static inline void gecko_put(struct gecko_writer *writer, const char *text)
-{
-	for (; *text; text++)
-		putc_unlocked(*text, writer->out);
-}
-
-/* A table is its length, then any number of columns, then "}". */
-#define GECKO_TABLE(writer, prefix, length) gecko_put_integer(writer, prefix "{\"length\":", length)
+/* A table is an object with its length and any number of columns. json_end_object() ends it. */
+void gecko_begin_table(struct gecko_writer *writer, const char *key, size_t length);
 
 /* Runs `put_cell` for each row `i`. */
-#define GECKO_COLUMN(writer, name, length, put_cell)                                               \
+#define GECKO_COLUMN(writer, key, length, put_cell)                                                \
 	do {                                                                                       \
-		gecko_put(writer, ",\"" name "\":[");                                              \
-		for (size_t i = 0; i < (length); i++) {                                            \
-			gecko_put(writer, i ? "," : "");                                           \
-			put_cell;                                                                  \
-		}                                                                                  \
-		gecko_put(writer, "]");                                                            \
+		json_begin_array((writer)->json, key);                                             \
+		for (size_t i = 0; i < (length); i++)                                              \
+			(put_cell);                                                                \
+		json_end_array((writer)->json);                                                    \
 	} while (0)
 
-/* Each writes one member of an object, after a comma. */
+/* Each writes one member of an object. */
 void gecko_write_marker_schemas(struct gecko_writer *writer);
 void gecko_write_markers(struct gecko_writer *writer, const struct track *track);
 void gecko_write_samples(struct gecko_writer *writer, const GArray *pieces, uint64_t slice_ns);

@@ -5,6 +5,7 @@
 #include <pprof.pb-c.h>
 
 #include "report/catalog.h"
+#include "report/caveats.h"
 #include "report/gzip.h"
 #include "report/hist_text.h"
 #include "report/names.h"
@@ -42,10 +43,23 @@ static int64_t sample_type_name(struct writer *writer, enum view view)
 	return catalog_string(&writer->catalog, name);
 }
 
+/* Writes nothing if `text` is NULL. */
+static void write_comment(struct writer *writer, const char *prefix, const char *text)
+{
+	g_autofree char *comment = g_strconcat(prefix, text, NULL);
+	int64_t index;
+
+	if (!text)
+		return;
+	index = catalog_string(&writer->catalog, comment);
+	WRITE_ENTRY(writer, comments, index);
+}
+
 static void write_header(struct writer *writer, enum view default_view)
 {
 	const struct report *report = writer->profile->report;
 	g_autofree char *losses = hist_text_losses(report);
+	g_autofree char *sampled = caveats_sampled_stops(report);
 	Pprof__Profile header = PPROF__PROFILE__INIT;
 	Pprof__ValueType period = PPROF__VALUE_TYPE__INIT;
 	Pprof__Mapping mapping = PPROF__MAPPING__INIT;
@@ -68,12 +82,8 @@ static void write_header(struct writer *writer, enum view default_view)
 	mapping.id = MAPPING_ID;
 	mapping.has_functions = mapping.has_filenames = mapping.has_line_numbers = true;
 	WRITE_ENTRY(writer, mappings, &mapping);
-	if (losses) {
-		g_autofree char *comment = g_strconcat("Lost: ", losses, NULL);
-		int64_t index = catalog_string(&writer->catalog, comment);
-
-		WRITE_ENTRY(writer, comments, index);
-	}
+	write_comment(writer, "Lost: ", losses);
+	write_comment(writer, "", sampled);
 }
 
 static uint64_t location_id(struct writer *writer, uint32_t frame_id)
@@ -129,6 +139,13 @@ static void write_sample(struct writer *writer, const struct profile_row *row, e
 		add_label(writer, labels, "thread", names_thread(row->thread));
 	if (row->thread && row->thread->tid)
 		add_label(writer, labels, "tid", g_strdup_printf("%d", row->thread->tid));
+	if (view != VIEW_LOCK_BLAME && activity_name(row->activity))
+		add_label(writer, labels, "reason", g_strdup(activity_name(row->activity)));
+	if (row->resource)
+		add_label(writer, labels, "resource", g_strdup(row->resource));
+	if (row->peer)
+		add_label(writer, labels, view == VIEW_LOCK_BLAME ? "waiter" : "waker",
+			  names_thread(row->peer));
 	values[view] = (int64_t)row->ns;
 	sample.n_location_ids = locations->len;
 	sample.location_ids = (uint64_t *)locations->data;

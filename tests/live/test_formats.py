@@ -206,18 +206,6 @@ def test_full_disk_keeps_the_old_file(record_briefly, tmp_path, name):
     assert f"cannot write {name}: No space left on device" in tracer.stderr
 
 
-def test_full_spool_is_an_error_not_a_cut_timeline(gilscope, workload, tmp_path):
-    (tmp_path / "spool").mkdir()
-    under = [*on_small_disk(tmp_path / "spool", "size=1"), "env", f"TMPDIR={tmp_path}/spool"]
-    target = workload("request_reply.py", 1, 2000)
-    tracer = gilscope.start("record", target, *all_files(tmp_path), under=under)
-    target.run()
-    target.finish()
-    assert tracer.wait(status=1).stderr.count("No space left on device") == 1
-    assert not tracer.stdout and not (tmp_path / "run.json.gz").exists()
-    assert read_folded(tmp_path).weight("exchange") > 0
-
-
 def test_folded_stacks_can_be_compressed(gilscope, workload, tmp_path):
     files = ["-o", tmp_path / "run.folded", "-o", tmp_path / "run.folded.gz"]
     gilscope.trace("record", workload("lone_writer.py", 1), *files)

@@ -115,7 +115,7 @@ def test_the_static_binary_runs_hist(gilscope, workload, empty_root, source):
 def test_the_static_binary_runs_record(gilscope, workload, empty_root, tmp_path):
     target = workload("contention.py")
     options = ["--native", "--view", "gil-blame", "-o", "-", "-o", "/profile.json"]
-    tracer = gilscope.start("record", target, *options, under=["env", "TMPDIR=/", *empty_root])
+    tracer = gilscope.start("record", target, *options, under=empty_root)
     truth = target.run()
     assert_blamed(tracer.stop().folded(), truth, "rival")
     profile = json.loads((tmp_path / "profile.json").read_text())

@@ -1,6 +1,5 @@
 #include "reports.h"
 
-#include <errno.h>
 #include <math.h>
 
 #include "account/timeline.h"
@@ -13,6 +12,7 @@ struct scene {
 	struct report *report;
 	struct thread_report *threads[3];
 	struct stack_table *stacks;
+	struct profile *profile;
 	uint32_t parse;
 	uint32_t render;
 	struct timeline *timeline;
@@ -38,13 +38,15 @@ static struct scene begin(uint64_t window_ns, struct timeline_options options)
 						  .file = "x.py",
 						  .line = 5,
 						  .first_line = 4});
-	assert_int_equal(timeline_new(&options, &scene.timeline), 0);
+	scene.profile = profile_new(scene.report, scene.stacks);
+	scene.timeline = timeline_new(&options);
 	return scene;
 }
 
 static void end(struct scene *scene)
 {
 	timeline_free(scene->timeline);
+	profile_free(scene->profile);
 	stack_table_free(scene->stacks);
 	report_free(scene->report);
 }
@@ -84,7 +86,7 @@ static void live(struct scene *scene, int index, enum thread_state state, uint64
 
 static struct track track_of(struct scene *scene, int thread)
 {
-	assert_int_equal(timeline_finish(scene->timeline, scene->report, &scene->result), 0);
+	scene->result = timeline_finish(scene->timeline, scene->profile);
 	return track_of_thread(&scene->result->all, thread + 1);
 }
 
@@ -288,8 +290,7 @@ static void test_profile_survives_threads_that_the_report_folded(void **state)
 	struct scene scene = begin(MS(100), (struct timeline_options){.cpu_delta = true});
 	g_autofree char *first = NULL;
 	json_auto_t *profile = NULL;
-	struct profile *rows = profile_new(scene.report, scene.stacks);
-	struct results results = {.profile = rows};
+	struct results results = {.profile = scene.profile};
 	char *second;
 
 	live(&scene, 0, STATE_GIL_WAIT, MS(10) + 1, scene.parse);
@@ -301,7 +302,7 @@ static void test_profile_survives_threads_that_the_report_folded(void **state)
 	scene.threads[2]->folded = 69900;
 	spend(scene.threads[2], STATE_ON_CPU, MS(700));
 
-	assert_int_equal(timeline_finish(scene.timeline, scene.report, &results.timeline), 0);
+	results.timeline = timeline_finish(scene.timeline, scene.profile);
 	first = WRITTEN(gecko_write(out, &results));
 	second = WRITTEN(gecko_write(out, &results));
 	assert_string_equal(first, second);
@@ -314,15 +315,136 @@ static void test_profile_survives_threads_that_the_report_folded(void **state)
 	assert_int_equal(sum_of(profile, "threads.0.samples.threadCPUDelta"), 7);
 	assert_integer_at(profile, "threads.1.samples.length", 0);
 	assert_int_equal(sum_of(profile, "threads.2.samples.weight"), 700);
-	profile_free(rows);
 	end(&scene);
 }
 
-static void test_missing_spool_directory_fails_at_once(void **state)
+static void add_wall_row(struct scene *scene, int thread, enum thread_state state, uint32_t stack,
+			 uint64_t ns)
 {
-	struct timeline_options options = {.spool_directory = "/proc/self/absent"};
+	struct profile_row row = {
+		.thread = scene->threads[thread],
+		.stack = stack_push_label(scene->stacks, stack, state_label(state)),
+		.state = state,
+		.ns = ns,
+	};
 
-	assert_int_equal(timeline_new(&options, &(struct timeline *){NULL}), -ENOENT);
+	g_array_append_val(scene->profile->rows[VIEW_WALL], row);
+}
+
+/* The timer hits the first half twice as often, so the view and the clock disagree on `parse`. */
+static void test_stacks_weigh_what_the_wall_view_says_and_stay_in_place(void **state)
+{
+	struct scene scene = begin(MS(4000), (struct timeline_options){0});
+	uint32_t spike =
+		stack_push(scene.stacks, scene.parse, stack_frame(scene.stacks, scene.render));
+	uint32_t pooled = stack_push_label(scene.stacks, scene.render, LABEL_POOLED);
+
+	for (int i = 0; i < 256; i++)
+		add(&scene, SPAN_SAMPLE, 0, MS(i * 5), 0, i % 4 ? scene.parse : scene.render);
+	for (int i = 0; i < 64; i++)
+		add(&scene, SPAN_SAMPLE, 0, MS(1280 + i * 7.5), 0, spike);
+	for (int i = 0; i < 128; i++)
+		add(&scene, SPAN_SAMPLE, 0, MS(1760 + i * 12.5), 0,
+		    i % 4 ? scene.render : scene.parse);
+	live(&scene, 0, STATE_ON_CPU, MS(3360), EMPTY_STACK);
+	add_wall_row(&scene, 0, STATE_ON_CPU, scene.parse, MS(224 * 7.5));
+	add_wall_row(&scene, 0, STATE_ON_CPU, scene.render, MS(160 * 7.5));
+	add_wall_row(&scene, 0, STATE_ON_CPU, spike, MS(64 * 7.5));
+	live(&scene, 1, STATE_ON_CPU, MS(1), EMPTY_STACK);
+	add_wall_row(&scene, 1, STATE_ON_CPU, pooled, MS(1));
+
+	assert_totals(&scene, 0);
+	assert_in_range(weight_of(&scene, 0, STATE_ON_CPU, scene.parse, 0, UINT64_MAX), MS(1679.99),
+			MS(1680.01));
+	assert_in_range(weight_of(&scene, 0, STATE_ON_CPU, spike, MS(1260), MS(1780)), MS(479.99),
+			MS(480.01));
+	assert_int_equal(weight_of(&scene, 1, STATE_ON_CPU, pooled, 0, UINT64_MAX), MS(1));
+	end(&scene);
+}
+
+static void test_sampled_stops_lend_their_stacks_to_summed_time(void **state)
+{
+	struct scene scene = begin(MS(2000), (struct timeline_options){0});
+	struct thread_report *thread = scene.threads[0];
+
+	scene.report->exact_stop_ns = MS(4);
+	for (int i = 0; i < 128; i++) {
+		struct span summed = span_of(SPAN_SUMMED, 1, thread->wall_ns, MS(9), EMPTY_STACK);
+		struct span drawn = span_of(SPAN_OFF_CPU, 1, thread->wall_ns + MS(9), MS(1),
+					    i < 64 ? scene.parse : scene.render);
+
+		summed.state_ns[STATE_ON_CPU] = MS(6);
+		summed.state_ns[STATE_SLEEP] = MS(3);
+		drawn.state_ns[STATE_SLEEP] = MS(1);
+		drawn.tags = IN_SHORT_STOP;
+		timeline_add(scene.timeline, &summed);
+		timeline_add(scene.timeline, &drawn);
+		spend(thread, STATE_ON_CPU, MS(6));
+		spend(thread, STATE_SLEEP, MS(4));
+	}
+	live(&scene, 0, STATE_SLEEP, MS(500), scene.parse);
+	add_wall_row(&scene, 0, STATE_SLEEP, scene.parse, MS(756));
+	add_wall_row(&scene, 0, STATE_SLEEP, scene.render, MS(256));
+
+	assert_totals(&scene, 0);
+	assert_null(find(&scene, 0, MARKER_GAP, 0));
+	assert_null(find(&scene, 0, MARKER_OFF_CPU, 129));
+	assert_in_range(weight_of(&scene, 0, STATE_SLEEP, scene.parse, 0, MS(641)), MS(255.99),
+			MS(256.01));
+	assert_in_range(weight_of(&scene, 0, STATE_SLEEP, scene.render, MS(639), MS(1280)),
+			MS(255.99), MS(256.01));
+	assert_int_equal(weight_of(&scene, 0, STATE_SLEEP, scene.parse, MS(1280), UINT64_MAX),
+			 MS(500));
+	assert_contains(scene.result->left_out, "shorter than 4.00ms");
+	end(&scene);
+}
+
+static void test_spans_are_cut_at_the_start_of_the_window(void **state)
+{
+	struct scene scene = begin(MS(100), (struct timeline_options){0});
+
+	live(&scene, 0, STATE_ON_CPU, MS(10), EMPTY_STACK);
+	live(&scene, 0, STATE_SLEEP, MS(90), scene.parse);
+	scene.report->start_ns += MS(40);
+	scene.threads[0]->wall_ns = scene.threads[0]->state_ns[STATE_SLEEP] = MS(60);
+	scene.threads[0]->state_ns[STATE_ON_CPU] = 0;
+	assert_totals(&scene, 0);
+	assert_null(find(&scene, 0, MARKER_ON_CPU, 0));
+	end(&scene);
+}
+
+static const char *text_at(json_t *profile, const char *path)
+{
+	assert_true(json_is_integer(at(profile, path)));
+	return json_string_value(json_array_get(at(profile, "shared.stringArray"),
+						json_integer_value(at(profile, path))));
+}
+
+static void test_markers_name_the_reason_the_waker_and_a_blocked_loop(void **state)
+{
+	struct scene scene = begin(MS(100), (struct timeline_options){0});
+	struct span sleep = span_of(SPAN_OFF_CPU, 1, 0, MS(50), scene.parse);
+	struct results results = {.profile = scene.profile};
+	json_auto_t *profile = NULL;
+
+	sleep.state_ns[STATE_SLEEP] = MS(50);
+	sleep.activity = SLEEP_LOCK;
+	sleep.peer_tid = 2;
+	sleep.peer_stack = scene.render;
+	timeline_add(scene.timeline, &sleep);
+	add(&scene, SPAN_LOOP_STALL, 0, 0, MS(60), scene.parse);
+	scene.report->exact_stop_ns = MS(2);
+	results.timeline = timeline_finish(scene.timeline, scene.profile);
+	profile = parse(WRITTEN(gecko_write(out, &results)));
+	assert_string_equal(text_at(profile, "threads.0.markers.data.0.reason"), "lock");
+	assert_integer_at(profile, "threads.0.markers.data.0.waker", 2);
+	assert_string_equal(text_at(profile, "threads.0.markers.data.0.wakerFunction"),
+			    "render (x.py:5)");
+	assert_string_equal(text_at(profile, "threads.0.markers.name.1"), "Event Loop Blocked");
+	assert_string_equal(text_at(profile, "threads.0.markers.data.1.function"),
+			    "parse (x.py:2)");
+	assert_contains(json_string_value(at(profile, "meta.extra.0.entries.1.value")), "2.00ms");
+	end(&scene);
 }
 
 int main(void)
@@ -335,7 +457,10 @@ int main(void)
 		cmocka_unit_test(test_code_types_are_drawn_only_between_observed_holds),
 		cmocka_unit_test(test_lost_time_is_a_gap),
 		cmocka_unit_test(test_profile_survives_threads_that_the_report_folded),
-		cmocka_unit_test(test_missing_spool_directory_fails_at_once),
+		cmocka_unit_test(test_stacks_weigh_what_the_wall_view_says_and_stay_in_place),
+		cmocka_unit_test(test_sampled_stops_lend_their_stacks_to_summed_time),
+		cmocka_unit_test(test_spans_are_cut_at_the_start_of_the_window),
+		cmocka_unit_test(test_markers_name_the_reason_the_waker_and_a_blocked_loop),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
