@@ -20,7 +20,8 @@ SOURCES := $(wildcard src/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 SKELETON := $(BUILD)/generated/gilscope.skel.h
 PROTOS := $(patsubst %.proto,$(BUILD)/generated/%.pb-c.c,$(notdir $(wildcard src/*/*.proto)))
-GENERATED := $(PROTOS) $(BUILD)/generated/syscall_names.inc
+WEB_FILES := $(patsubst src/%,$(BUILD)/generated/%.inc,$(wildcard src/web/*.js src/web/*.css))
+GENERATED := $(PROTOS) $(WEB_FILES) $(BUILD)/generated/syscall_names.inc
 ROOTLESS_SOURCES := $(filter-out src/capture/% src/cli/main.c,$(SOURCES))
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
 FUZZERS := $(patsubst tests/fuzz/%.c,$(BUILD)/fuzz/%,$(wildcard tests/fuzz/*.c))
@@ -61,6 +62,11 @@ $(BUILD)/generated/syscall_names.inc:
 	$(CC) -dM -E -include sys/syscall.h -x c -o $@.macros /dev/null
 	sed -n 's/^#define SYS_\([a-z0-9_]*\) .*/[SYS_\1] = "\1",/p' $@.macros | sort > $@
 
+# A script or style sheet, as the bytes of an array's initializer.
+$(BUILD)/generated/web/%.inc: src/web/%
+	@mkdir -p $(@D)
+	od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' > $@
+
 $(BUILD)/generated/%.o: $(BUILD)/generated/%.c
 	$(CC) $(INCLUDES) $(CFLAGS) -c -o $@ $<
 
@@ -89,3 +95,7 @@ include tools/bench.mk
 include tools/packaging.mk
 
 -include $(wildcard $(BUILD)/*.d $(BUILD)/*/src/*/*.d $(BUILD)/*/tests/*/*.d $(BUILD)/*/bpf/*.d)
+
+# A header that was removed is still named in the dependency files of an older build.
+src/%.h: ;
+bpf/%.h: ;

@@ -9,7 +9,7 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=CI,GILSCOPE_CACHE)
 # Targets that install packages start make again, since it asks pkg-config as it starts.
 PARALLEL := --no-print-directory --output-sync=target -j$(shell nproc)
 
-.PHONY: demo test test-vm unit fuzz live arm64 lint lint-c-format lint-python lint-shell
+.PHONY: demo test test-vm unit fuzz live arm64 lint lint-c-format lint-python lint-shell lint-web
 
 demo:
 	@tools/setup build
@@ -57,7 +57,7 @@ RUFF = $(shell PATH="$(GILSCOPE_CACHE)/tools/bin:$$PATH" command -v ruff)
 
 lint:
 	@$(MAKE) $(if $(findstring jobserver,$(MAKEFLAGS)),,$(PARALLEL)) --silent --keep-going \
-		lint-c-format lint-python lint-shell $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
+		lint-c-format lint-python lint-shell lint-web $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
 
 lint-c-format:
 	clang-format --dry-run --Werror $(C_FILES)
@@ -66,6 +66,11 @@ lint-python:
 	$(if $(RUFF),$(RUFF) check --quiet . $(PYTHON_TOOLS) && $(RUFF) format --quiet --diff tests tools $(PYTHON_TOOLS), \
 		echo "lint: skipped ruff, which tools/setup installs with micromamba"; test "$$CI" != true)
 	/usr/bin/python3 -m mypy --no-error-summary $(PYTHON_TOOLS)
+
+WEB_TOOLS := $(GILSCOPE_CACHE)/web/node_modules
+lint-web:
+	NODE_PATH=$(WEB_TOOLS) $(WEB_TOOLS)/.bin/eslint --max-warnings 0 src/web
+	$(WEB_TOOLS)/.bin/tsc --project src/web
 
 lint-shell:
 	shellcheck $(filter-out $(PYTHON_TOOLS),$(SCRIPTS))
