@@ -14,26 +14,40 @@
 #include "report/dump_text.h"
 #include "target/launch.h"
 
-#define OPTION_JSON 256
+enum {
+	OPTION_JSON = 256,
+	OPTION_NATIVE,
+};
+
+struct dump_options {
+	bool json;
+	bool native;
+};
 
 static const struct argp_option options[] = {
 	{"json", OPTION_JSON, NULL, 0, "one JSON object on one line", 1},
+	{"native", OPTION_NATIVE, NULL, 0, "add the C, C++ and Rust frames of blocked threads", 1},
 	{0},
 };
 
 static error_t parse(int key, char *argument, struct argp_state *state)
 {
-	if (key != OPTION_JSON)
+	struct dump_options *chosen = state->input;
+
+	if (key == OPTION_JSON)
+		chosen->json = true;
+	else if (key == OPTION_NATIVE)
+		chosen->native = true;
+	else
 		return ARGP_ERR_UNKNOWN;
-	*(bool *)state->input = true;
 	return 0;
 }
 
 static const struct argp argp = {
 	.options = options,
 	.parser = parse,
-	.doc = "Prints every thread's state and stack, and who holds and wants the GIL, without "
-	       "pausing the target.\v"
+	.doc = "Prints every thread's stack, what it waits for and who holds that, and any "
+	       "deadlock, without pausing the target.\v"
 	       "Examples:\n"
 	       "  gilscope dump -p 1234              one process, even a deadlocked one\n"
 	       "  gilscope dump -p 1234 -f --json    a server and its workers\n"
@@ -41,20 +55,20 @@ static const struct argp argp = {
 	       "  gilscope dump -- python3 hangs.py  run it, and dump at each Ctrl-\\",
 };
 
-static int print_dump(const struct targets *targets, bool json)
+static int print_dump(const struct targets *targets, struct dump_options chosen)
 {
 	struct dump *dump;
-	int error = dump_targets(targets, &dump);
+	int error = dump_targets(targets, chosen.native, &dump);
 
 	if (error)
 		return error;
-	(json ? dump_json_write : dump_text_write)(stdout, dump);
+	(chosen.json ? dump_json_write : dump_text_write)(stdout, dump);
 	dump_free(dump);
 	return run_flush();
 }
 
 /* A signal that ends the command brings a dump too, since that is how a hang is usually ended. */
-static int dump_at_signals(struct launch *launch, int signal_fd, bool json)
+static int dump_at_signals(struct launch *launch, int signal_fd, struct dump_options chosen)
 {
 	g_autoptr(GArray) pids = g_array_new(FALSE, FALSE, sizeof(int));
 	struct signalfd_siginfo signal;
@@ -67,7 +81,7 @@ static int dump_at_signals(struct launch *launch, int signal_fd, bool json)
 	while (!error && read(signal_fd, &signal, sizeof(signal)) > 0 && !launch_reap(launch)) {
 		if (signal.ssi_signo == SIGCHLD)
 			continue;
-		error = print_dump(&(struct targets){.pids = pids, .follow = true}, json);
+		error = print_dump(&(struct targets){.pids = pids, .follow = true}, chosen);
 		if (error == -ESRCH) /* the terminal's signal was quicker */
 			error = 0;
 		else
@@ -79,7 +93,7 @@ static int dump_at_signals(struct launch *launch, int signal_fd, bool json)
 	return error;
 }
 
-static int run_command(char **command, bool json)
+static int run_command(char **command, struct dump_options chosen)
 {
 	struct launch launch = {0};
 	int error = launch_prepare(&launch, command), signal_fd;
@@ -87,7 +101,7 @@ static int run_command(char **command, bool json)
 	if (error)
 		return EXIT_FAILURE;
 	signal_fd = signals_open();
-	error = MIN(signal_fd, 0) ?: launch_release(&launch) ?: dump_at_signals(&launch, signal_fd, json);
+	error = MIN(signal_fd, 0) ?: launch_release(&launch) ?: dump_at_signals(&launch, signal_fd, chosen);
 	launch_finish(&launch, signal_fd);
 	return error && !launch.failed ? EXIT_FAILURE : launch.status;
 }
@@ -95,10 +109,10 @@ static int run_command(char **command, bool json)
 int dump_main(int argc, char **argv)
 {
 	struct targets targets = {0};
-	bool json = false;
+	struct dump_options chosen = {0};
 
-	options_parse(&argp, argc, argv, &json, &targets);
+	options_parse(&argp, argc, argv, &chosen, &targets);
 	if (targets.command)
-		return run_command(targets.command, json);
-	return print_dump(&targets, json) ? EXIT_FAILURE : EXIT_SUCCESS;
+		return run_command(targets.command, chosen);
+	return print_dump(&targets, chosen) ? EXIT_FAILURE : EXIT_SUCCESS;
 }

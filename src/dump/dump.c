@@ -13,13 +13,20 @@
 struct dumper {
 	struct dump *dump;
 	struct python_finder *finder;
+	struct dump_detail detail;
 	GHashTable *seen; /* pids */
 };
 
-static struct dumper dumper_begin(void)
+static struct dumper dumper_begin(bool native)
 {
-	struct dumper dumper = {dump_new(), python_finder_new(), g_hash_table_new(NULL, NULL)};
+	struct dumper dumper = {
+		.dump = dump_new(),
+		.finder = python_finder_new(),
+		.seen = g_hash_table_new(NULL, NULL),
+	};
 
+	dumper.detail = (struct dump_detail){dumper.dump->stacks, native ? native_new(NULL) : NULL};
+	dumper.dump->native = native;
 	dumper.dump->unix_ns = clock_ns(CLOCK_REALTIME);
 	g_hash_table_add(dumper.seen, GINT_TO_POINTER(getpid()));
 	return dumper;
@@ -28,6 +35,7 @@ static struct dumper dumper_begin(void)
 static struct dump *dumper_end(struct dumper *dumper)
 {
 	python_finder_free(dumper->finder);
+	g_clear_pointer(&dumper->detail.native, native_free);
 	g_hash_table_unref(dumper->seen);
 	return dumper->dump;
 }
@@ -63,7 +71,7 @@ static int add_process(struct dumper *dumper, int pid, bool named, bool follow)
 		process->python = g_strdup(python_version(python));
 	else if (!follow)
 		process->python_child = search_descendants(dumper->finder, pid, &python);
-	dump_threads(process, status == PYTHON_READY ? python : NULL, dump->stacks);
+	dump_threads(process, status == PYTHON_READY ? python : NULL, &dumper->detail);
 	python_unref(python);
 	if (process->threads->len)
 		return 0;
@@ -98,12 +106,12 @@ static GArray *list_cgroup(const char *name)
 	return pids;
 }
 
-int dump_targets(const struct targets *targets, struct dump **dump)
+int dump_targets(const struct targets *targets, bool native, struct dump **dump)
 {
 	struct settings settings = {0};
 	int error = targets_resolve(targets, &settings);
 	unsigned named = targets->pids ? targets->pids->len : 0;
-	struct dumper dumper = dumper_begin();
+	struct dumper dumper = dumper_begin(native);
 
 	for (unsigned i = 0; i < named && !error; i++)
 		error = add_named(&dumper, g_array_index(targets->pids, int, i), targets->follow);
@@ -120,7 +128,7 @@ int dump_targets(const struct targets *targets, struct dump **dump)
 
 struct dump *dump_pids(const GArray *pids, const struct targets *targets)
 {
-	struct dumper dumper = dumper_begin();
+	struct dumper dumper = dumper_begin(false);
 
 	for (unsigned i = 0; i < pids->len; i++) {
 		int pid = g_array_index(pids, int, i);

@@ -1,34 +1,34 @@
-/* Reads one process's threads while they run, and makes what it says of the GIL hang together. */
+/* Reads a process's threads while they run, again until what they say of the GIL is consistent. */
 #include "dump/threads.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "dump/holders.h"
+#include "dump/sleeps.h"
 #include "resolve/resolver.h"
-#include "target/tasks.h"
 
 #define IMAGE 1 /* the only one that the resolver is told of */
-/* The GIL can change hands during a look, and a waiter runs for a moment at each retry. */
-#define LOOKS 6
-#define LOOK_GAP_US 300
+/* The GIL can change hands during a pass, and a waiter runs for a moment at each retry. */
+#define PASSES 6
+#define PASSES_IF_HOLDER_BLOCKED 200 /* a deadlock may hang on seeing one waiter asleep */
+#define PASS_GAP_US 300
+#define DEADLOCK_CHECKS 3 /* another tool's ptrace stop can spoil one */
 
 struct gil {
 	uint64_t address;
 	struct gil_head head;
 };
 
-/* What lies behind the struct dump_thread of the same index. */
-struct sighting {
-	const struct python_thread *python; /* NULL if it has no thread state */
-	uint64_t futex;
-};
-
 struct reader {
 	struct dump_process *process;
 	int tasks;
-	GArray *sightings;
+	GArray *samples;
+	struct process *memory; /* NULL if it cannot be read */
 	struct python *python;
-	struct resolver *resolver;
+	GArray *pythons;	   /* from python_threads() */
+	struct resolver *resolver; /* NULL if no stacks are wanted */
+	bool native;
 	GArray *gils;
 	GHashTable *queued_futexes; /* on musl, the index of the GIL that each one waits for */
 };
@@ -41,7 +41,7 @@ static uint64_t read_word(const struct reader *reader, uint64_t address)
 											  : word;
 }
 
-static void note_gil(struct reader *reader, uint64_t address)
+static void add_gil(struct reader *reader, uint64_t address)
 {
 	struct gil gil = {.address = address};
 
@@ -56,7 +56,7 @@ static void read_queue(struct reader *reader, uint64_t condvar, unsigned index)
 {
 	uint64_t waiter = read_word(reader, condvar + MUSL_COND_HEAD);
 
-	for (unsigned i = 0; waiter && i < reader->sightings->len; i++) {
+	for (unsigned i = 0; waiter && i < reader->samples->len; i++) {
 		g_hash_table_insert(reader->queued_futexes,
 				    GSIZE_TO_POINTER(waiter + MUSL_WAITER_FUTEX),
 				    GUINT_TO_POINTER(index));
@@ -98,7 +98,7 @@ static bool is_collecting(const struct reader *reader, uint64_t tstate)
 					   : runtime->collecting);
 }
 
-static void find_role(const struct reader *reader, const struct sighting *sighting,
+static void find_role(const struct reader *reader, const struct thread_sample *sample,
 		      struct dump_thread *thread)
 {
 	void *index;
@@ -108,19 +108,19 @@ static void find_role(const struct reader *reader, const struct sighting *sighti
 	for (unsigned i = 0; i < reader->gils->len; i++) {
 		const struct gil *gil = &g_array_index(reader->gils, struct gil, i);
 
-		if (sighting->futex - gil->address <
+		if (sample->status.futex - gil->address <
 		    python_runtime(reader->python)->layout.gil_size)
 			thread->role = DUMP_WAITS_FOR_GIL;
-		else if (sighting->python && gil->head.locked == 1 &&
-			 gil->head.last_holder == sighting->python->tstate)
+		else if (sample->python && gil->head.locked == 1 &&
+			 gil->head.last_holder == sample->python->tstate)
 			thread->role = DUMP_HOLDS_GIL;
 		else
 			continue;
 		thread->gil = i;
 		break;
 	}
-	if (g_hash_table_lookup_extended(reader->queued_futexes, GSIZE_TO_POINTER(sighting->futex),
-					 NULL, &index)) {
+	if (g_hash_table_lookup_extended(reader->queued_futexes,
+					 GSIZE_TO_POINTER(sample->status.futex), NULL, &index)) {
 		thread->role = DUMP_WAITS_FOR_GIL;
 		thread->gil = GPOINTER_TO_UINT(index);
 	}
@@ -139,63 +139,101 @@ static enum dump_state state_of(char letter)
 	return letter == 'Z' || letter == 'X' ? DUMP_EXITED : DUMP_SLEEP;
 }
 
-static void look_at(struct reader *reader, struct sighting *sighting, struct dump_thread *thread)
+static void read_thread(struct reader *reader, struct thread_sample *sample,
+			struct dump_thread *thread)
 {
-	struct task_status status;
+	struct task_status *status = &sample->status;
 
-	if (!tasks_read(reader->tasks, thread->tid, &status))
-		status = (struct task_status){.state = 'X', .syscall = TASK_NO_SYSCALL};
+	if (!tasks_read(reader->tasks, thread->tid, status))
+		*status = (struct task_status){.state = 'X', .syscall = TASK_NO_SYSCALL};
 	if (!thread->name)
-		thread->name = g_utf8_make_valid(status.comm, -1);
-	thread->state = state_of(status.state);
-	thread->syscall = status.syscall;
-	sighting->futex = status.futex;
-	thread->stack = EMPTY_STACK;
+		thread->name = g_utf8_make_valid(status->comm, -1);
+	thread->state = state_of(status->state);
+	thread->syscall = status->syscall;
 	/* Another thread may have its thread pointer by now. */
 	if (thread->state == DUMP_EXITED)
-		sighting->python = NULL;
-	find_role(reader, sighting, thread);
-	thread->collecting = false;
-	if (!sighting->python)
-		return;
-	thread->collecting =
-		thread->role == DUMP_HOLDS_GIL && is_collecting(reader, sighting->python->tstate);
-	thread->stack = resolver_walk_thread(
-		reader->resolver,
-		&(struct blocked_thread){.image = IMAGE,
-					 .tid = thread->tid,
-					 .thread_pointer = sighting->python->thread_pointer});
+		sample->python = NULL;
+	find_role(reader, sample, thread);
+	thread->collecting = sample->python && thread->role == DUMP_HOLDS_GIL &&
+			     is_collecting(reader, sample->python->tstate);
+	if (reader->resolver)
+		thread->stack = resolver_walk_thread(
+			reader->resolver,
+			&(struct blocked_thread){
+				.image = IMAGE,
+				.tid = thread->tid,
+				.thread_pointer =
+					sample->python ? sample->python->thread_pointer : 0,
+				.registers = {.ip = status->ip, .sp = status->sp},
+				.native_frames = reader->native && status->ip,
+			});
 }
 
-/* The first look is at everyone, and the others at those who have to do with a GIL. */
-static bool look(struct reader *reader, bool first)
-{
-	/* On musl, a waiter is out of the queue during a retry, so one reading of it is too few. */
-	bool settled = !first || !reader->gils->len ||
-		       !python_runtime(reader->python)->condvar_waits_on_stack;
+enum pass {
+	PASS_ALL,
+	PASS_ACTIVE, /* threads that were running, or had to do with a GIL */
+	PASS_UNSURE, /* the same, less the waiters: no GIL has changed hands since they were seen */
+};
 
-	read_gils(reader);
-	for (unsigned i = 0; i < reader->sightings->len; i++) {
-		struct sighting *sighting = &g_array_index(reader->sightings, struct sighting, i);
-		struct dump_thread *thread =
-			&g_array_index(reader->process->threads, struct dump_thread, i);
+/* Returns whether every running Python thread holds a GIL. */
+static bool read_pass(struct reader *reader, enum pass pass)
+{
+	bool settled = true;
+
+	for (unsigned i = 0; i < reader->samples->len; i++) {
+		struct thread_sample *sample =
+			&g_array_index(reader->samples, struct thread_sample, i);
+		struct dump_thread *thread = dump_thread_at(reader->process, i);
 		bool was_active = thread->role != DUMP_NO_ROLE || thread->state == DUMP_RUNNING;
 
-		find_role(reader, sighting, thread);
-		if (first || was_active || thread->role != DUMP_NO_ROLE)
-			look_at(reader, sighting, thread);
-		settled &= !sighting->python || thread->state != DUMP_RUNNING ||
+		if (pass == PASS_UNSURE && thread->role == DUMP_WAITS_FOR_GIL)
+			continue;
+		find_role(reader, sample, thread);
+		if (pass == PASS_ALL || was_active || thread->role != DUMP_NO_ROLE)
+			read_thread(reader, sample, thread);
+		settled &= !sample->python || thread->state != DUMP_RUNNING ||
 			   thread->role == DUMP_HOLDS_GIL;
 	}
-	return !reader->gils->len || (read_gils(reader) && settled);
+	return settled;
 }
 
-static void list_threads(struct reader *reader, const char *directory, const GArray *pythons)
+static int max_passes(const struct reader *reader)
 {
+	for (unsigned i = 0; i < reader->samples->len; i++)
+		if (dump_thread_at(reader->process, i)->role == DUMP_HOLDS_GIL &&
+		    g_array_index(reader->samples, struct thread_sample, i).status.futex)
+			return PASSES_IF_HOLDER_BLOCKED;
+	return PASSES;
+}
+
+static void read_threads(struct reader *reader)
+{
+	/* On musl, a waiter is out of the queue during a retry, so one reading of it is too few. */
+	int min_passes =
+		reader->gils->len && python_runtime(reader->python)->condvar_waits_on_stack ? 2 : 1;
+	enum pass pass = PASS_ALL;
+
+	read_gils(reader);
+	for (int passes = 1;; passes++) {
+		bool settled = read_pass(reader, pass), same = read_gils(reader);
+
+		if (!reader->gils->len || (settled && same && passes >= min_passes) ||
+		    passes >= max_passes(reader))
+			return;
+		g_usleep(PASS_GAP_US);
+		same &= read_gils(reader);
+		pass = same ? PASS_UNSURE : PASS_ACTIVE;
+	}
+}
+
+static void list_threads(struct reader *reader, const char *directory)
+{
+	const GArray *pythons = reader->pythons;
 	g_autoptr(GArray) tids = tasks_list(directory);
 	g_autoptr(GHashTable) by_inner_tid = g_hash_table_new(NULL, NULL);
-	g_autoptr(GHashTable) names = pythons ? python_thread_names(reader->python) : NULL;
-	bool nested = pythons != NULL; /* until the first thread says otherwise */
+	g_autoptr(GHashTable) names =
+		pythons && reader->resolver ? python_thread_names(reader->python) : NULL;
+	bool nested = true; /* until the first thread says otherwise */
 
 	for (unsigned i = 0; pythons && i < pythons->len; i++) {
 		struct python_thread *python = &g_array_index(pythons, struct python_thread, i);
@@ -208,22 +246,26 @@ static void list_threads(struct reader *reader, const char *directory, const GAr
 		struct dump_thread thread = {.tid = g_array_index(tids, int, i)};
 		int inner =
 			nested ? tasks_inner_tid(reader->tasks, thread.tid, &nested) : thread.tid;
-		struct sighting sighting = {
-			.python = g_hash_table_lookup(by_inner_tid, GINT_TO_POINTER(inner))};
+		struct thread_sample sample = {
+			.python = g_hash_table_lookup(by_inner_tid, GINT_TO_POINTER(inner)),
+			.inner_tid = inner,
+		};
 
-		thread.python = sighting.python != NULL;
-		if (sighting.python)
+		thread.python = sample.python != NULL;
+		if (sample.python && names)
 			thread.name = g_strdup(g_hash_table_lookup(
-				names, GSIZE_TO_POINTER(sighting.python->thread_pointer)));
+				names, GSIZE_TO_POINTER(sample.python->thread_pointer)));
 		g_array_append_val(reader->process->threads, thread);
-		g_array_append_val(reader->sightings, sighting);
+		g_array_append_val(reader->samples, sample);
 	}
 }
 
 static void sum_up_gils(struct dump_process *process, const GArray *gils)
 {
+	g_array_set_size(process->gils, 0);
 	for (unsigned i = 0; i < gils->len; i++) {
-		struct dump_gil gil = {g_array_index(gils, struct gil, i).head.locked == 1, -1, 0};
+		struct dump_gil gil = {g_array_index(gils, struct gil, i).head.locked == 1,
+				       NO_THREAD, 0};
 
 		g_array_append_val(process->gils, gil);
 	}
@@ -241,8 +283,9 @@ static void sum_up_gils(struct dump_process *process, const GArray *gils)
 	}
 }
 
-static void find_gils(struct reader *reader, const GArray *pythons)
+static void find_gils(struct reader *reader)
 {
+	const GArray *pythons = reader->pythons;
 	bool enabled = true;
 
 	python_gil_enabled(reader->python, &enabled);
@@ -250,41 +293,101 @@ static void find_gils(struct reader *reader, const GArray *pythons)
 		reader->process->runtime = DUMP_GIL_DISABLED;
 		return;
 	}
-	note_gil(reader, python_runtime(reader->python)->gil);
+	add_gil(reader, python_runtime(reader->python)->gil);
 	for (unsigned i = 0; i < pythons->len; i++)
-		note_gil(reader, g_array_index(pythons, struct python_thread, i).gil);
+		add_gil(reader, g_array_index(pythons, struct python_thread, i).gil);
 }
 
-void dump_threads(struct dump_process *process, struct python *python, struct stack_table *stacks)
+static void read_waits(struct reader *reader)
+{
+	read_threads(reader);
+	sum_up_gils(reader->process, reader->gils);
+	holders_find(reader->process, reader->samples, reader->memory, reader->python,
+		     reader->pythons);
+}
+
+/*
+ * Threads are read one after another, so a cycle may be made of waits that never overlapped. Read
+ * them all again, and keep the waits that have the same holder, of threads that did not run
+ * meanwhile. A GIL's waiter does run, to retry, but cannot get past a holder that did not.
+ * Returns whether every cycle stood.
+ */
+static bool confirm_cycles(struct reader *reader)
+{
+	struct dump_process *process = reader->process;
+	unsigned count = process->threads->len, suspected = holders_mark_cycles(process, NULL);
+	g_autofree bool *confirmed = g_new0(bool, count);
+	g_autofree struct {
+		struct dump_wait wait;
+		uint64_t switches;
+	} *before = suspected ? g_malloc0_n(count, sizeof(*before)) : NULL;
+
+	if (!suspected)
+		return true;
+	for (unsigned i = 0; i < count; i++) {
+		const struct dump_thread *thread = dump_thread_at(process, i);
+
+		before[i].wait = thread->wait;
+		if (thread->wait.deadlock)
+			before[i].switches = tasks_count_switches(reader->tasks, thread->tid);
+	}
+	read_waits(reader);
+	for (unsigned i = 0; i < count; i++) {
+		struct dump_thread *thread = dump_thread_at(process, i);
+		struct task_status status;
+
+		confirmed[i] =
+			before[i].wait.deadlock && before[i].wait.holder == thread->wait.holder &&
+			before[i].wait.lock == thread->wait.lock &&
+			(thread->wait.lock == DUMP_LOCK_GIL ||
+			 (tasks_read(reader->tasks, thread->tid, &status) && status.futex &&
+			  tasks_count_switches(reader->tasks, thread->tid) == before[i].switches));
+	}
+	return holders_mark_cycles(process, confirmed) == suspected;
+}
+
+void dump_threads(struct dump_process *process, struct python *python,
+		  const struct dump_detail *detail)
 {
 	g_autofree char *directory = g_strdup_printf("/proc/%d/task", process->pid);
 	g_autoptr(GArray) pythons = python ? python_threads(python) : NULL;
-	g_autoptr(GArray) sightings = g_array_new(FALSE, FALSE, sizeof(struct sighting));
+	g_autoptr(GArray) samples = g_array_new(FALSE, FALSE, sizeof(struct thread_sample));
 	g_autoptr(GArray) gils = g_array_new(FALSE, FALSE, sizeof(struct gil));
 	g_autoptr(GHashTable) queued_futexes = g_hash_table_new(NULL, NULL);
 	struct reader reader = {
 		.process = process,
 		.tasks = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC),
-		.sightings = sightings,
+		.samples = samples,
+		.memory = python ? process_ref(python_process(python)) : NULL,
 		.python = python,
-		.resolver = resolver_new(stacks, NULL),
+		.pythons = pythons,
+		.resolver = detail ? resolver_new(detail->stacks, detail->native) : NULL,
 		.gils = gils,
 		.queued_futexes = queued_futexes,
 	};
 	struct task_status leader;
 
+	if (!python && process_open(process->pid, &reader.memory))
+		reader.memory = NULL;
 	if (tasks_read(reader.tasks, process->pid, &leader)) {
 		process->comm = g_utf8_make_valid(leader.comm, -1);
-		if (python) {
+		reader.native = detail && detail->native && reader.memory &&
+				!native_refresh(detail->native, IMAGE, reader.memory);
+		if (python && detail)
 			resolver_add_python(reader.resolver, IMAGE, python);
-			find_gils(&reader, pythons);
-		}
-		list_threads(&reader, directory, pythons);
-		for (int looks = 1; !look(&reader, looks == 1) && looks < LOOKS; looks++)
-			g_usleep(LOOK_GAP_US);
-		sum_up_gils(process, gils);
+		if (python)
+			find_gils(&reader);
+		list_threads(&reader, directory);
+		read_waits(&reader);
+		for (int checks = 1; !confirm_cycles(&reader) && checks < DEADLOCK_CHECKS; checks++)
+			;
+		if (detail)
+			sleeps_describe(process, samples, reader.memory);
 	}
-	resolver_free(reader.resolver);
+	if (detail && detail->native)
+		native_forget(detail->native, IMAGE);
+	g_clear_pointer(&reader.resolver, resolver_free);
+	g_clear_pointer(&reader.memory, process_unref);
 	if (reader.tasks >= 0)
 		close(reader.tasks);
 }

@@ -1,7 +1,19 @@
+/* Reads the threads of one process through /proc, with their waits, holders and deadlocks. */
 #pragma once
 
 #include "model/dump.h"
+#include "native/native.h"
 #include "python/python.h"
 
-/* Fills in the comm, threads and GILs. `python` is NULL unless it is ready to be read. */
-void dump_threads(struct dump_process *process, struct python *python, struct stack_table *stacks);
+struct dump_detail {
+	struct stack_table *stacks;
+	struct native *native; /* NULL for Python frames alone */
+};
+
+/*
+ * Fills in all but the pid, version and child. `python` is NULL unless it is ready to be read.
+ * Without `detail` it skips Python's names, stacks and the reasons of sleeps, which locks do not
+ * need.
+ */
+void dump_threads(struct dump_process *process, struct python *python,
+		  const struct dump_detail *detail);

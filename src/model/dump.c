@@ -3,6 +3,7 @@
 static void thread_clear(void *thread)
 {
 	g_free(((struct dump_thread *)thread)->name);
+	g_free(((struct dump_thread *)thread)->wait.resource);
 }
 
 static void process_free(void *pointer)
@@ -43,4 +44,19 @@ struct dump_process *dump_add_process(struct dump *dump)
 	process->gils = g_array_new(FALSE, TRUE, sizeof(struct dump_gil));
 	g_ptr_array_add(dump->processes, process);
 	return process;
+}
+
+GPtrArray *dump_deadlock_threads(const struct dump_process *process, unsigned deadlock)
+{
+	GPtrArray *threads = g_ptr_array_new();
+	struct dump_thread *first = dump_thread_at(process, 0), *thread;
+
+	while (first->wait.deadlock != deadlock)
+		first++;
+	thread = first;
+	do {
+		g_ptr_array_add(threads, thread);
+		thread = dump_thread_at(process, thread->wait.holder);
+	} while (thread != first);
+	return threads;
 }

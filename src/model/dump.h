@@ -21,6 +21,30 @@ enum dump_role {
 	DUMP_NO_ROLE,
 };
 
+enum dump_lock {
+	DUMP_LOCK_UNKNOWN, /* and in a wait for anything else */
+	DUMP_LOCK_GIL,
+	DUMP_LOCK_PLAIN,
+	DUMP_LOCK_RECURSIVE,
+	DUMP_LOCK_IMPORT, /* of the module that is the resource, or else of the interpreter */
+	DUMP_LOCK_CONDITION,
+	DUMP_LOCK_JOIN, /* the holder is the thread that is being joined */
+	DUMP_LOCK_MUTEX,
+};
+
+#define NO_THREAD (-1)
+
+struct dump_wait {
+	enum activity reason; /* ACTIVITY_UNKNOWN if the thread is not waiting */
+	char *resource;	      /* the peer, file, child or module; NULL if none is known */
+	uint32_t tags;	      /* enum tag bits */
+	enum dump_lock lock;
+	int holder;	   /* an index into the process's threads, or NO_THREAD */
+	bool holder_gone;  /* the lock's owner is no live thread */
+	bool endless;	   /* a wait for a lock with no time-out */
+	unsigned deadlock; /* the number of its cycle, from 1; 0 if it is in none */
+};
+
 struct dump_thread {
 	int tid;
 	char *name;
@@ -30,12 +54,14 @@ struct dump_thread {
 	enum dump_role role;
 	unsigned gil; /* with a role, an index into the process's */
 	bool collecting;
+	struct dump_wait wait;
+	unsigned lock_waiters; /* threads that wait for a lock of its, other than a GIL */
 	uint32_t stack;
 };
 
 struct dump_gil {
 	bool held;
-	int holder; /* an index into the process's threads; negative if it is none of them */
+	int holder; /* an index into the process's threads; NO_THREAD if it is none of them */
 	unsigned waiters;
 };
 
@@ -55,11 +81,13 @@ struct dump_process {
 	int python_child; /* of a process that is not Python; 0 if none was found */
 	GArray *threads;  /* struct dump_thread */
 	GArray *gils;	  /* struct dump_gil, the main interpreter's first */
+	unsigned deadlocks;
 };
 
 struct dump {
 	uint64_t unix_ns;
 	struct stack_table *stacks;
+	bool native; /* whether the stacks have native frames */
 	GPtrArray *processes;
 	/* Processes that were left out. */
 	unsigned not_python;
@@ -71,3 +99,11 @@ void dump_free(struct dump *dump);
 
 /* Returns an empty entry that the dump owns, along with whatever is put in it. */
 struct dump_process *dump_add_process(struct dump *dump);
+
+static inline struct dump_thread *dump_thread_at(const struct dump_process *process, unsigned index)
+{
+	return &g_array_index(process->threads, struct dump_thread, index);
+}
+
+/* The threads of a deadlock as struct dump_thread, each before the one that it waits for. */
+GPtrArray *dump_deadlock_threads(const struct dump_process *process, unsigned deadlock);

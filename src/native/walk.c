@@ -2,13 +2,17 @@
 
 #include <sys/cdefs.h>
 
+#include "native/frame_pointer.h"
 #include "walk/unwinder.h"
+
+#define MAX_ROWS_TO_PROLOGUE 64
 
 struct walker {
 	struct unwinder unwinder; /* first, so that a pointer to it is a pointer to the whole */
 	const struct process *process;
 	const struct layout *layout;
 	struct library *library; /* of the region that was asked for last */
+	uint64_t bias;		 /* likewise */
 };
 
 static __always_inline bool unwind_read(struct unwinder *unwinder, __u64 address, __u32 size)
@@ -26,6 +30,7 @@ static __always_inline const struct unwind_region *unwind_region_at(struct unwin
 		return NULL;
 	region = &g_array_index(walker->layout->regions, struct region, index);
 	walker->library = region->library;
+	walker->bias = region->unwind.bias;
 	return &region->unwind;
 }
 
@@ -52,6 +57,28 @@ void walker_free(struct walker *walker)
 	g_free(walker);
 }
 
+/* For a walk that began without a frame pointer, and has come to a frame that needs one. */
+static void recover_frame_pointer(struct walker *walker)
+{
+	struct unwinder *unwinder = &walker->unwinder;
+	struct user_registers *registers = &unwinder->registers;
+	uint32_t index;
+
+	unwind_search(unwinder, registers->ip - !unwinder->interrupted);
+	if (unwinder->found.kind != UNWIND_FP)
+		return;
+	index = unwinder->index;
+	for (uint32_t back = 0; back <= MIN(index, MAX_ROWS_TO_PROLOGUE); back++) {
+		uint64_t address = walker->bias + unwind_row_at(unwinder, 1, index - back)->address;
+
+		if (frame_pointer_is_set_at(walker->process, address)) {
+			registers->fp = frame_pointer_infer(walker->process, address, registers->ip,
+							    registers->sp);
+			return;
+		}
+	}
+}
+
 void walker_run(struct walker *walker, const struct process *process, const struct layout *layout,
 		uint32_t epoch, const struct user_registers *registers, struct native_stack *stack)
 {
@@ -59,6 +86,8 @@ void walker_run(struct walker *walker, const struct process *process, const stru
 	walker->layout = layout;
 	walker->unwinder.registers = *registers;
 	unwind_begin(&walker->unwinder, (struct unwind_image){layout->id, epoch}, stack);
-	while (unwind_step(&walker->unwinder, stack))
-		;
+	do {
+		if (!walker->unwinder.registers.fp && !registers->fp)
+			recover_frame_pointer(walker);
+	} while (unwind_step(&walker->unwinder, stack));
 }

@@ -169,7 +169,7 @@ char *python_read_string(struct python_heap *heap, uint64_t object, size_t max_l
 	return python_decode_string(characters, length, kind);
 }
 
-static bool string_equals(struct python_heap *heap, uint64_t object, const char *text)
+bool python_string_equals(struct python_heap *heap, uint64_t object, const char *text)
 {
 	unsigned int kind;
 	uint64_t data;
@@ -244,7 +244,7 @@ static uint64_t table_get(struct python_heap *heap, struct table table, const ch
 	struct python_item item;
 
 	for (uint64_t i = 0; i < table.count && read_item(heap, &table, i, &item) == 0; i++)
-		if (item.value && string_equals(heap, item.key, key))
+		if (item.value && python_string_equals(heap, item.key, key))
 			return item.value;
 	return 0;
 }

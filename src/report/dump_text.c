@@ -2,6 +2,8 @@
 
 #include "base/compare.h"
 #include "base/text.h"
+#include "model/report.h"
+#include "report/names.h"
 #include "report/stack_list.h"
 #include "report/syscall_names.h"
 #include "report/wall_time.h"
@@ -10,15 +12,29 @@
 #define CREATORS_SHOWN 10
 #define FRAME_INDENT 6
 
-/* Threads that compare equal share a paragraph. The holder comes first, then its waiters. */
+static int compare_waits(const struct dump_wait *a, const struct dump_wait *b)
+{
+	return COMPARE(b->holder, a->holder)
+		       ?: COMPARE(a->reason, b->reason)
+		       ?: COMPARE(a->lock, b->lock)
+		       ?: COMPARE(a->endless, b->endless)
+		       ?: COMPARE(a->holder_gone, b->holder_gone)
+		       ?: g_strcmp0(a->resource, b->resource);
+}
+
+/* Threads that compare equal share a paragraph. Deadlocks come first, and holders before waiters.
+ */
 static int compare_threads(const void *first, const void *second)
 {
 	const struct dump_thread *a = *(void *const *)first, *b = *(void *const *)second;
 
-	return COMPARE(a->role, b->role)
+	return COMPARE(a->wait.deadlock - 1, b->wait.deadlock - 1)
+		       ?: COMPARE(a->role, b->role)
 		       ?: COMPARE(a->gil, b->gil)
+		       ?: COMPARE(b->lock_waiters, a->lock_waiters)
 		       ?: COMPARE(b->python, a->python)
 		       ?: COMPARE(a->state, b->state)
+		       ?: compare_waits(&a->wait, &b->wait)
 		       ?: COMPARE(a->stack, b->stack) ?: COMPARE(a->syscall, b->syscall);
 }
 
@@ -28,6 +44,71 @@ static void write_gil_name(FILE *out, const struct dump_process *process, unsign
 		fprintf(out, "GIL %u", index);
 	else
 		fputs("the GIL", out);
+}
+
+/* What follows "waiting for". */
+static void write_lock(FILE *out, const struct dump_process *process,
+		       const struct dump_thread *thread)
+{
+	static const char *const locks[] = {
+		[DUMP_LOCK_UNKNOWN] = "a lock",	       [DUMP_LOCK_PLAIN] = "a Lock",
+		[DUMP_LOCK_RECURSIVE] = "an RLock",    [DUMP_LOCK_IMPORT] = "the import lock",
+		[DUMP_LOCK_CONDITION] = "a Condition", [DUMP_LOCK_JOIN] = "the end of",
+		[DUMP_LOCK_MUTEX] = "a native mutex",
+	};
+	const struct dump_wait *wait = &thread->wait;
+	const struct dump_thread *holder =
+		wait->holder == NO_THREAD ? NULL : dump_thread_at(process, wait->holder);
+	g_autofree char *module = text_printable(wait->resource ?: "");
+
+	if (wait->lock == DUMP_LOCK_GIL)
+		write_gil_name(out, process, thread->gil);
+	else
+		fprintf(out, "%s%s%s", locks[wait->lock], *module ? " of " : "", module);
+	if (holder == thread) {
+		fputs(" that it holds itself", out);
+	} else if (holder) {
+		fputs(wait->lock == DUMP_LOCK_JOIN ? " " : " held by ", out);
+		stack_list_write_thread(out, holder->name, holder->tid);
+	} else if (wait->holder_gone) {
+		fputs(" whose owner is gone", out);
+	} else if (wait->lock == DUMP_LOCK_JOIN) {
+		fputs(" a thread", out);
+	} else if (wait->lock == DUMP_LOCK_PLAIN || wait->lock == DUMP_LOCK_IMPORT) {
+		fputs(" whose holder is not known", out);
+	}
+}
+
+static const char *preposition(const struct dump_wait *wait)
+{
+	if (wait->tags & IN_ACCEPT)
+		return "for a connection to";
+	if (wait->tags & IN_CLIENT_WAIT)
+		return "for a client of";
+	if (wait->reason == SLEEP_LOCK)
+		return "to lock";
+	return wait->reason == SLEEP_CHILD ? "for the child" : "on";
+}
+
+static void write_wait(FILE *out, const struct dump_process *process,
+		       const struct dump_thread *thread)
+{
+	const struct dump_wait *wait = &thread->wait;
+	g_autofree char *resource = text_printable(wait->resource ?: "");
+
+	if (wait->lock == DUMP_LOCK_GIL)
+		return;
+	if (wait->lock != DUMP_LOCK_UNKNOWN) {
+		fputs(", waiting for ", out);
+		write_lock(out, process, thread);
+		fputs(wait->endless ? "" : ", with a time-out", out);
+	} else if (*resource) {
+		fprintf(out, ", waiting %s %s", preposition(wait), resource);
+	} else if (wait->reason == SLEEP_NETWORK || wait->reason == SLEEP_DISK) {
+		fprintf(out, ", waiting on the %s", activity_name(wait->reason));
+	} else if (wait->reason == SLEEP_PIPE || wait->reason == SLEEP_CHILD) {
+		fprintf(out, ", waiting on a %s", activity_name(wait->reason));
+	}
 }
 
 static void write_state(FILE *out, const struct dump_process *process,
@@ -50,6 +131,10 @@ static void write_state(FILE *out, const struct dump_process *process,
 
 		fprintf(out, " in %s", name);
 	}
+	write_wait(out, process, thread);
+	if (thread->lock_waiters)
+		fprintf(out, "; HOLDING a lock that %u thread%s", thread->lock_waiters,
+			thread->lock_waiters == 1 ? " wants" : "s want");
 	if (thread->collecting)
 		fputs(", while a garbage collection (GC) is in progress", out);
 }
@@ -83,7 +168,7 @@ static void write_gil(FILE *out, const struct dump_process *process, unsigned in
 
 	fputs("  ", out);
 	write_gil_name(out, process, index);
-	if (gil->holder >= 0) {
+	if (gil->holder != NO_THREAD) {
 		const struct dump_thread *holder =
 			&g_array_index(process->threads, struct dump_thread, gil->holder);
 
@@ -97,7 +182,38 @@ static void write_gil(FILE *out, const struct dump_process *process, unsigned in
 	fputc('\n', out);
 }
 
-static void write_runtime(FILE *out, const struct dump_process *process)
+static void write_deadlock(FILE *out, const struct dump *dump, const struct dump_process *process,
+			   unsigned deadlock)
+{
+	g_autoptr(GPtrArray) threads = dump_deadlock_threads(process, deadlock);
+
+	fprintf(out, "  DEADLOCK of %u thread%s:\n", threads->len, text_plural(threads->len));
+	for (unsigned i = 0; i < threads->len; i++) {
+		const struct dump_thread *thread = threads->pdata[i];
+		const struct frame *frame = stack_culprit(dump->stacks, thread->stack);
+		g_autofree char *place = frame ? names_frame(frame) : NULL;
+
+		fputs("    ", out);
+		stack_list_write_thread(out, thread->name, thread->tid);
+		fputs(" waits for ", out);
+		write_lock(out, process, thread);
+		fprintf(out, "%s%s\n", place ? ", in " : "", place ?: "");
+	}
+}
+
+/* No proof of a deadlock, since a signal or another process could still release a lock. */
+static bool is_all_blocked(const struct dump_process *process)
+{
+	for (unsigned i = 0; i < process->threads->len; i++) {
+		const struct dump_wait *wait = &dump_thread_at(process, i)->wait;
+
+		if (!wait->endless || wait->lock == DUMP_LOCK_GIL)
+			return false;
+	}
+	return true;
+}
+
+static void write_runtime(FILE *out, const struct dump *dump, const struct dump_process *process)
 {
 	if (process->runtime == DUMP_GIL_DISABLED)
 		fputs("  the GIL is disabled\n", out);
@@ -111,8 +227,8 @@ static void write_runtime(FILE *out, const struct dump_process *process)
 	else if (process->python_child)
 		fprintf(out, "  its child %d is Python: use -p %d, or add -f to include children\n",
 			process->python_child, process->python_child);
-	else if (process->runtime == DUMP_NOT_PYTHON)
-		fputs("  `gilscope record` shows native stacks\n", out);
+	else if (process->runtime == DUMP_NOT_PYTHON && !dump->native)
+		fputs("  `gilscope dump --native` shows its stacks\n", out);
 	for (unsigned i = 0; i < process->gils->len; i++)
 		write_gil(out, process, i);
 }
@@ -128,7 +244,11 @@ static void write_process(FILE *out, const struct dump *dump, const struct dump_
 	stack_list_write_thread(out, process->comm, process->pid);
 	fprintf(out, ": %s%s, %u thread%s\n", process->python ? "Python " : "not Python", version,
 		count, text_plural(count));
-	write_runtime(out, process);
+	for (unsigned deadlock = 1; deadlock <= process->deadlocks; deadlock++)
+		write_deadlock(out, dump, process, deadlock);
+	if (!process->deadlocks && is_all_blocked(process))
+		fputs("  every thread is waiting on a lock or condition, with no time-out\n", out);
+	write_runtime(out, dump, process);
 	for (unsigned i = 0; i < count; i++)
 		g_ptr_array_add(threads, &g_array_index(process->threads, struct dump_thread, i));
 	g_ptr_array_sort(threads, compare_threads);

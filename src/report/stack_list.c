@@ -1,6 +1,6 @@
 #include "report/stack_list.h"
 
-#include "report/json_text.h"
+#include "base/text.h"
 #include "report/names.h"
 
 void stack_list_write(FILE *out, const struct stack_table *stacks, uint32_t stack, int indent,
@@ -26,21 +26,20 @@ void stack_list_write(FILE *out, const struct stack_table *stacks, uint32_t stac
 		fprintf(out, "%*s[%u more frame%s]\n", indent, "", left_out, text_plural(left_out));
 }
 
-void stack_list_write_json(FILE *out, const struct stack_table *stacks, uint32_t stack)
+void stack_list_put(struct json *json, const char *key, const struct stack_table *stacks,
+		    uint32_t stack)
 {
-	fputc('[', out);
-	while (stack != EMPTY_STACK) {
+	json_begin_array(json, key);
+	for (; stack != EMPTY_STACK; stack = stack_parent(stacks, stack)) {
 		const struct frame *frame = stack_frame(stacks, stack);
 
-		fputs("{\"function\":", out);
-		json_text_write(out, frame->function);
-		fputs(",\"file\":", out);
-		json_text_write(out, frame->kind == FRAME_LABEL ? NULL : frame->file);
-		stack = stack_parent(stacks, stack);
-		fprintf(out, ",\"line\":%s}%s", json_text_number(frame->line > 0, frame->line).text,
-			stack == EMPTY_STACK ? "" : ",");
+		json_begin_object(json, NULL);
+		json_put_text(json, "function", frame->function);
+		json_put_text(json, "file", frame->kind == FRAME_LABEL ? NULL : frame->file);
+		json_put_uint_if(json, "line", frame->line > 0, frame->line);
+		json_end_object(json);
 	}
-	fputc(']', out);
+	json_end_array(json);
 }
 
 void stack_list_write_thread(FILE *out, const char *name, int tid)

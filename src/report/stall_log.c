@@ -1,10 +1,8 @@
 #include "report/stall_log.h"
 
-#include <inttypes.h>
-
+#include "base/text.h"
 #include "report/hist_json.h"
 #include "report/hist_text.h"
-#include "report/json_text.h"
 #include "report/stack_list.h"
 #include "report/wall_time.h"
 
@@ -120,45 +118,61 @@ void stall_log_write(FILE *out, const struct stall_group *group, const struct st
 	fputc('\n', out);
 }
 
-/* Leaves the object open. */
-static void write_party_json(FILE *out, const struct stall_party *party,
-			     const struct stack_table *stacks)
+static void put_party(struct json *json, const struct stall_party *party,
+		      const struct stack_table *stacks)
 {
-	fprintf(out, "{\"tid\":%s,\"name\":", json_text_number(party->tid, party->tid).text);
-	json_text_write(out, party->name);
-	fputs(",\"stack\":", out);
-	stack_list_write_json(out, stacks, party->stack);
+	json_put_uint_if(json, "tid", party->tid, party->tid);
+	json_put_text(json, "name", party->name);
+	stack_list_put(json, "stack", stacks, party->stack);
+}
+
+static void begin_entry(struct json *json, const char *type)
+{
+	json_begin_object(json, NULL);
+	json_put_uint(json, "schema", 1);
+	json_put_text(json, "type", type);
+}
+
+static void end_entry(struct json *json)
+{
+	json_end_object(json);
+	json_end_line(json);
 }
 
 void stall_log_write_json(FILE *out, const struct stall_group *group,
 			  const struct stack_table *stacks)
 {
 	const struct stall_report *first = group->first, *witness = group->witness;
+	struct json json = {.out = out};
 
-	fprintf(out, "{\"schema\":1,\"type\":\"stall\",\"pid\":%d,\"comm\":", first->pid);
-	json_text_write(out, first->comm);
-	fprintf(out,
-		",\"start_ns\":%" PRIu64 ",\"start_unix_ns\":%" PRIu64 ",\"duration_ns\":%" PRIu64
-		",\"ongoing\":%s,\"clipped\":%s,\"cause\":\"%s\",\"holder\":",
-		first->start_ns, first->start_unix_ns, group->waits[0]->duration_ns,
-		first->ongoing ? "true" : "false", first->clipped ? "true" : "false",
-		causes[group->cause].name);
+	begin_entry(&json, "stall");
+	json_put_int(&json, "pid", first->pid);
+	json_put_text(&json, "comm", first->comm);
+	json_put_uint(&json, "start_ns", first->start_ns);
+	json_put_uint(&json, "start_unix_ns", first->start_unix_ns);
+	json_put_uint(&json, "duration_ns", group->waits[0]->duration_ns);
+	json_put_bool(&json, "ongoing", first->ongoing);
+	json_put_bool(&json, "clipped", first->clipped);
+	json_put_text(&json, "cause", causes[group->cause].name);
 	if (group->cause == STALL_UNKNOWN) {
-		fputs("null", out);
+		json_put_null(&json, "holder");
 	} else {
-		write_party_json(out, &witness->holder, stacks);
-		fprintf(out, ",\"hold_ns\":%s,\"gc\":%s}",
-			json_text_number(witness->hold_ns, witness->hold_ns).text,
-			witness->holder_tags & IN_GC ? "true" : "false");
+		json_begin_object(&json, "holder");
+		put_party(&json, &witness->holder, stacks);
+		json_put_uint_if(&json, "hold_ns", witness->hold_ns, witness->hold_ns);
+		json_put_bool(&json, "gc", witness->holder_tags & IN_GC);
+		json_end_object(&json);
 	}
-	fputs(",\"waiters\":[", out);
+	json_begin_array(&json, "waiters");
 	for (size_t i = 0; i < group->count; i++) {
-		fputs(i ? "," : "", out);
-		write_party_json(out, &group->waits[i]->waiter, stacks);
-		fprintf(out, ",\"start_ns\":%" PRIu64 ",\"duration_ns\":%" PRIu64 "}",
-			group->waits[i]->start_ns, group->waits[i]->duration_ns);
+		json_begin_object(&json, NULL);
+		put_party(&json, &group->waits[i]->waiter, stacks);
+		json_put_uint(&json, "start_ns", group->waits[i]->start_ns);
+		json_put_uint(&json, "duration_ns", group->waits[i]->duration_ns);
+		json_end_object(&json);
 	}
-	fputs("]}\n", out);
+	json_end_array(&json);
+	end_entry(&json);
 }
 
 void stall_log_write_losses(FILE *out, const struct report *report)
@@ -173,12 +187,14 @@ void stall_log_write_losses(FILE *out, const struct report *report)
 
 void stall_log_write_losses_json(FILE *out, const struct report *report)
 {
+	struct json json = {.out = out};
+
 	if (!report_has_losses(report))
 		return;
-	fprintf(out,
-		"{\"schema\":1,\"type\":\"lost\",\"start_ns\":%" PRIu64
-		",\"start_unix_ns\":%" PRIu64 ",\"end_ns\":%" PRIu64 ",\"lost\":",
-		report->start_ns, report->start_unix_ns, report->end_ns);
-	hist_json_write_losses(out, report);
-	fputs("}\n", out);
+	begin_entry(&json, "lost");
+	json_put_uint(&json, "start_ns", report->start_ns);
+	json_put_uint(&json, "start_unix_ns", report->start_unix_ns);
+	json_put_uint(&json, "end_ns", report->end_ns);
+	hist_json_put_losses(&json, "lost", report);
+	end_entry(&json);
 }

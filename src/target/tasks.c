@@ -7,6 +7,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#define MIN_ADDRESS 4096
+
 static void append_id(GArray *ids, const char *text)
 {
 	int id = (int)strtol(text, NULL, 10);
@@ -26,22 +28,24 @@ GArray *tasks_list(const char *directory)
 	return ids;
 }
 
+void tasks_read_ids(const char *path, GArray *ids)
+{
+	g_autofree char *text = NULL;
+
+	g_file_get_contents(path, &text, NULL, NULL);
+	for (char *rest = text; rest;)
+		append_id(ids, strsep(&rest, " \n"));
+}
+
 void tasks_list_cgroup(const char *directory, GArray *pids)
 {
 	FTS *tree = fts_open((char *[]){(char *)directory, NULL},
 			     FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, NULL);
 	const FTSENT *entry;
 
-	while (tree && (entry = fts_read(tree))) {
-		g_autofree char *text = NULL;
-		char *rest;
-
-		if (strcmp(entry->fts_name, "cgroup.procs") != 0 ||
-		    !g_file_get_contents(entry->fts_path, &text, NULL, NULL))
-			continue;
-		for (rest = text; rest;)
-			append_id(pids, strsep(&rest, "\n"));
-	}
+	while (tree && (entry = fts_read(tree)))
+		if (!strcmp(entry->fts_name, "cgroup.procs"))
+			tasks_read_ids(entry->fts_path, pids);
 	if (tree)
 		fts_close(tree);
 }
@@ -68,23 +72,45 @@ static bool read_start(int tasks, int tid, const char *name, char *text, size_t 
 	return count > 0;
 }
 
-/* "running", or the number and then the arguments; the number is -1 outside a call. */
+/*
+ * After a stop, a timed futex wait, poll or sleep resumes as restart_syscall. The original
+ * arguments are still in the registers: (address, operation), (array, count) or (clock, flags).
+ */
+static int guess_restarted(const unsigned long long *arguments)
+{
+	uint64_t operation = arguments[1] & ~(uint64_t)FUTEX_CLOCK_REALTIME;
+
+	if (arguments[0] < MIN_ADDRESS || !arguments[1] || arguments[1] > INT_MAX)
+		return SYS_clock_nanosleep;
+	if (operation == FUTEX_WAIT_PRIVATE || operation == FUTEX_WAIT_BITSET_PRIVATE)
+		return SYS_futex;
+	return SYS_ppoll;
+}
+
+/* "running", or the number, six arguments, sp and ip. Outside a call it is -1, sp and ip. */
 static void read_syscall(int tasks, int tid, struct task_status *status)
 {
-	char text[128], *rest;
-	uint64_t address, command;
+	char text[256], *rest;
+	uint64_t command;
 
 	if (!read_start(tasks, tid, "syscall", text, sizeof(text)))
 		return;
-	if (text[0] == 'r')
+	if (text[0] == 'r') {
 		status->state = 'R';
-	if (!g_ascii_isdigit(text[0]))
 		return;
+	}
 	status->syscall = (int)strtol(text, &rest, 10);
-	address = strtoull(rest, &rest, 16);
-	command = strtoull(rest, NULL, 16) & (uint32_t)FUTEX_CMD_MASK;
-	if (status->syscall == SYS_futex && (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET))
-		status->futex = address;
+	for (size_t i = 0; status->syscall >= 0 && i < G_N_ELEMENTS(status->arguments); i++)
+		status->arguments[i] = strtoull(rest, &rest, 16);
+	status->sp = strtoull(rest, &rest, 16);
+	status->ip = strtoull(rest, NULL, 16);
+	status->resumed = status->syscall == SYS_restart_syscall
+				  ? guess_restarted(status->arguments)
+				  : status->syscall;
+	command = status->arguments[1] & (uint32_t)FUTEX_CMD_MASK;
+	if (status->resumed == SYS_futex &&
+	    (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET || command == FUTEX_LOCK_PI))
+		status->futex = status->arguments[0];
 }
 
 bool tasks_read(int tasks, int tid, struct task_status *status)
@@ -98,31 +124,48 @@ bool tasks_read(int tasks, int tid, struct task_status *status)
 	if (!name || !name_end || !name_end[1])
 		return false;
 	*name_end = '\0';
-	*status = (struct task_status){.state = name_end[2], .syscall = TASK_NO_SYSCALL};
+	*status = (struct task_status){
+		.state = name_end[2], .syscall = TASK_NO_SYSCALL, .resumed = TASK_NO_SYSCALL};
 	g_strlcpy(status->comm, name + 1, sizeof(status->comm));
 	if (!strchr("RZX", status->state))
 		read_syscall(tasks, tid, status);
 	return true;
 }
 
-int tasks_inner_tid(int tasks, int tid, bool *nested)
+/* The rest of the line of the status file that starts with `key`, or NULL. Free it. */
+static char *read_status(int tasks, int tid, const char *key)
 {
-	int fd = open_entry(tasks, tid, "status"), inner = 0;
+	int fd = open_entry(tasks, tid, "status");
 	FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
 	g_autofree char *line = NULL;
+	char *value = NULL;
 	size_t capacity = 0;
 
-	while (file && !inner && getline(&line, &capacity, file) > 0) {
-		const char *last = strrchr(line, '\t');
-
-		if (!last || !g_str_has_prefix(line, "NSpid:"))
-			continue;
-		inner = (int)strtol(last, NULL, 10);
-		*nested = last != strchr(line, '\t');
-	}
+	while (file && !value && getline(&line, &capacity, file) > 0)
+		if (g_str_has_prefix(line, key))
+			value = g_strdup(line + strlen(key));
 	if (file)
 		fclose(file);
 	else if (fd >= 0)
 		close(fd);
-	return inner;
+	return value;
+}
+
+/* A thread that ran and is blocked again has given up a CPU, so preemptions need no counting. */
+uint64_t tasks_count_switches(int tasks, int tid)
+{
+	g_autofree char *count = read_status(tasks, tid, "voluntary_ctxt_switches:");
+
+	return count ? strtoull(count, NULL, 10) : 0;
+}
+
+int tasks_inner_tid(int tasks, int tid, bool *nested)
+{
+	g_autofree char *ids = read_status(tasks, tid, "NSpid:");
+	const char *last = ids ? strrchr(ids, '\t') : NULL;
+
+	if (!last)
+		return 0;
+	*nested = last != ids;
+	return (int)strtol(last, NULL, 10);
 }

@@ -2,7 +2,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "python/objects.h"
+#include "python/frames.h"
+#include "python/locks.h"
 #include "python/runtime.h"
 #include "python/tls_getter.h"
 
@@ -21,6 +22,32 @@ static void fill(uint64_t *memory, const uint8_t *data, size_t size)
 			memory[i] = (uint64_t)value << (kind - 128);
 		else
 			memory[i] = kind < 224 ? value : 0x30000000 | value;
+	}
+}
+
+/* Makes some words point at the names of the types that the readers of locks look for. */
+static void plant_names(uint64_t *memory, const uint8_t *data, size_t size)
+{
+	static const char *const names[] = {
+		"_thread.lock",
+		"_thread.RLock",
+		"_ModuleLock",
+		"Condition",
+		"_GeneratorContextManager",
+		"generator",
+		"method",
+		"function",
+		"method_descriptor",
+		"builtin_function_or_method",
+		"int",
+		"__exit__",
+	};
+
+	for (size_t i = 0; i < WORDS; i++) {
+		size_t at = 2 * (i % (size / 2));
+
+		if (data[at] >= 248)
+			memory[i] = (uintptr_t)names[data[at + 1] % G_N_ELEMENTS(names)];
 	}
 }
 
@@ -45,6 +72,35 @@ static void read_objects(struct python *python, const uint64_t *memory)
 	python_heap_free(heap);
 }
 
+/* Nothing above would lead to a frame by chance, so the threads and their futexes are given. */
+static void read_locks(struct python *python, const uint64_t *memory)
+{
+	g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof(struct python_thread));
+	struct frame_reader reader = {python_heap_new(python), &python->offsets};
+	struct python_locks *locks;
+
+	for (int i = 0; i < 2; i++) {
+		struct python_thread thread = {.thread_pointer = memory[i + 2],
+					       .tstate = memory[i]};
+
+		g_array_append_val(threads, thread);
+		g_array_unref(frames_values(&reader, memory[i]));
+		g_array_unref(frames_context_managers(&reader, memory[i]));
+		frames_of_generator(&reader, memory[i]);
+		frames_name_index(&reader, memory[i], "release");
+	}
+	locks = python_locks_new(python, threads);
+	for (unsigned i = 0; i < threads->len; i++) {
+		struct python_lock lock = python_locks_awaited(
+			locks, &g_array_index(threads, struct python_thread, i), memory[i + 4]);
+
+		assert_valid(lock.module);
+		g_free(lock.module);
+	}
+	python_locks_free(locks);
+	python_heap_free(reader.heap);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static uint64_t memory[WORDS];
@@ -58,6 +114,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	assert_valid(text);
 	fill(memory, data + 2, size - 2);
+	plant_names(memory, data + 2, size - 2);
 	python.symbols = (struct python_symbols){
 		.runtime = (uintptr_t)memory,
 		.zeroed = {(uintptr_t)data, size},
@@ -78,6 +135,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		g_array_unref(python_threads(&python));
 		g_hash_table_unref(python_thread_names(&python));
 		read_objects(&python, memory);
+		read_locks(&python, memory);
 	}
 	process_unref(python.process);
 	return 0;

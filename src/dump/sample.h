@@ -1,0 +1,12 @@
+/* What was read of one thread, beyond what its struct dump_thread shows. */
+#pragma once
+
+#include "python/python.h"
+#include "target/tasks.h"
+
+/* An array of these runs parallel to the threads of a struct dump_process. */
+struct thread_sample {
+	const struct python_thread *python; /* NULL if it has no thread state */
+	int inner_tid;			    /* in the process's own PID namespace */
+	struct task_status status;
+};

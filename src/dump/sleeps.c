@@ -1,0 +1,172 @@
+#include "dump/sleeps.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/select.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "core/sleep_reason.h"
+#include "dump/sockets.h"
+
+#define ANONYMOUS_PREFIX "anon_inode:"
+#define NO_DESCRIPTOR (-1)
+
+struct sleeper {
+	int pid;
+	int tid;
+	const struct process *memory; /* NULL if it cannot be read */
+	struct sockets *sockets;
+	const __u64 *arguments;
+	struct dump_wait *wait;
+};
+
+static void describe_descriptor(const struct sleeper *sleeper, int fd)
+{
+	g_autofree char *link =
+		g_strdup_printf("/proc/%d/task/%d/fd/%d", sleeper->pid, sleeper->tid, fd);
+	g_autofree char *name = g_file_read_link(link, NULL);
+	struct dump_wait *wait = sleeper->wait;
+	char kind[8] = "";
+	struct statx file;
+
+	if (name && g_str_has_prefix(name, ANONYMOUS_PREFIX)) {
+		g_strlcpy(kind, name + strlen(ANONYMOUS_PREFIX), sizeof(kind));
+		wait->reason = sleep_reason_of_anonymous(kind);
+		return;
+	}
+	/* From the cache alone: the file may be on the very server that the thread is stuck on. */
+	if (!name || statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO, &file))
+		return;
+	wait->reason = sleep_reason_of_mode(file.stx_mode);
+	if (wait->reason == SLEEP_NETWORK)
+		sockets_describe(sleeper->sockets, file.stx_ino, wait);
+	else if (name[0] == '/')
+		wait->resource = g_utf8_make_valid(name, -1);
+}
+
+/* The children of one thread, as int. */
+static void list_children(const struct sleeper *sleeper, int tid, GArray *children)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/children", sleeper->pid, tid);
+
+	tasks_read_ids(path, children);
+}
+
+/* `inner_pid` is in the target's namespace. Anything below 1 stands for an only child. */
+static void describe_child(const struct sleeper *sleeper, int inner_pid)
+{
+	g_autoptr(GArray) children = g_array_new(FALSE, FALSE, sizeof(int));
+	int processes = open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	struct task_status status;
+	bool nested;
+
+	list_children(sleeper, sleeper->tid, children);
+	if (sleeper->tid != sleeper->pid)
+		list_children(sleeper, sleeper->pid, children);
+	for (unsigned i = 0; i < children->len && !sleeper->wait->resource; i++) {
+		int child = g_array_index(children, int, i);
+
+		if ((inner_pid < 1 ? children->len == 1
+				   : tasks_inner_tid(processes, child, &nested) == inner_pid) &&
+		    tasks_read(processes, child, &status))
+			sleeper->wait->resource = g_utf8_make_valid(status.comm, -1);
+	}
+	if (processes >= 0)
+		close(processes);
+}
+
+/* select() is given the highest descriptor, plus 1. */
+static int selected_descriptor(const struct sleeper *sleeper, unsigned bound)
+{
+	size_t size = (bound + NFDBITS - 1) / NFDBITS * sizeof(fd_mask);
+
+	for (int argument = 1; argument <= 2; argument++) {
+		fd_set set = {0};
+
+		if (bound > FD_SETSIZE ||
+		    (sleeper->arguments[argument] &&
+		     process_read(sleeper->memory, sleeper->arguments[argument], &set, size)))
+			return NO_DESCRIPTOR;
+		for (unsigned fd = 0; fd + 1 < bound; fd++)
+			if (FD_ISSET(fd, &set))
+				return NO_DESCRIPTOR;
+	}
+	return (int)bound - 1;
+}
+
+/* The descriptor of a poll or select that has only one. */
+static int polled_descriptor(const struct sleeper *sleeper, struct sleep_rule rule)
+{
+	unsigned bound = sleep_descriptor_bound(rule, sleeper->arguments);
+	struct pollfd polled;
+
+	if (!bound)
+		sleeper->wait->reason = SLEEP_TIMER;
+	if (!bound || !sleeper->memory)
+		return NO_DESCRIPTOR;
+	if (rule.subject == SUBJECT_FD_SETS)
+		return selected_descriptor(sleeper, bound);
+	if (bound > 1 ||
+	    process_read(sleeper->memory, sleeper->arguments[0], &polled, sizeof(polled)))
+		return NO_DESCRIPTOR;
+	return polled.fd;
+}
+
+static void describe_call(const struct sleeper *sleeper, struct sleep_rule rule)
+{
+	const __u64 *arguments = sleeper->arguments;
+	struct dump_wait *wait = sleeper->wait;
+	int fd = NO_DESCRIPTOR;
+
+	wait->reason = rule.reason;
+	if (rule.subject == SUBJECT_FD || rule.subject == SUBJECT_LOCKED_FD)
+		fd = (int)arguments[0];
+	else if (rule.subject == SUBJECT_POLLFDS || rule.subject == SUBJECT_FD_SETS)
+		fd = polled_descriptor(sleeper, rule);
+	else if (rule.subject == SUBJECT_PID)
+		describe_child(sleeper, (int)arguments[0]);
+	else if (rule.subject == SUBJECT_ID)
+		describe_child(sleeper, (idtype_t)arguments[0] == P_PID ? (int)arguments[1] : 0);
+	if (fd >= 0)
+		describe_descriptor(sleeper, fd);
+	if (rule.reason == SLEEP_LOCK) {
+		wait->reason = SLEEP_LOCK;
+		wait->endless = !sleep_is_timed(rule, arguments);
+	}
+}
+
+void sleeps_describe(struct dump_process *process, const GArray *samples,
+		     const struct process *memory)
+{
+	struct sockets *sockets = sockets_new(process->pid);
+
+	for (unsigned i = 0; i < samples->len; i++) {
+		const struct task_status *status =
+			&g_array_index(samples, struct thread_sample, i).status;
+		struct dump_thread *thread = dump_thread_at(process, i);
+		struct sleep_rule rule = sleep_rule_of(status->resumed);
+		struct sleeper sleeper = {
+			.pid = process->pid,
+			.tid = thread->tid,
+			.memory = memory,
+			.sockets = sockets,
+			.arguments = status->arguments,
+			.wait = &thread->wait,
+		};
+
+		if (thread->state == DUMP_STOPPED)
+			thread->wait.reason = SLEEP_STOPPED;
+		else if (thread->state == DUMP_GIL_WAIT)
+			thread->wait.reason = SLEEP_LOCK;
+		else if (thread->state == DUMP_RUNNING || thread->state == DUMP_EXITED)
+			continue;
+		else if (rule.reason)
+			describe_call(&sleeper, rule);
+		else
+			thread->wait.reason =
+				thread->state == DUMP_UNINTERRUPTIBLE ? SLEEP_DISK : SLEEP_OTHER;
+	}
+	sockets_free(sockets);
+}

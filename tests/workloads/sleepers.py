@@ -1,0 +1,44 @@
+"""A thread asleep for each reason. The facts give each one's reason and resource."""
+
+import os
+import select
+import selectors
+import socket
+import subprocess
+import sys
+import threading
+import time
+
+from protocol import done, ready
+
+expected, kept = {}, []
+
+
+def start(name, reason, resource, job, *arguments):
+    threading.Thread(target=job, args=arguments, name=name, daemon=True).start()
+    expected[name] = [reason, resource]
+
+
+def connect(timeout):
+    kept.append(socket.create_connection(server.getsockname(), timeout))
+    return kept[-1]
+
+
+server, lonely = socket.create_server(("127.0.0.1", 0)), socket.create_server(("127.0.0.1", 0))
+address = f"127.0.0.1:{server.getsockname()[1]}"
+child = subprocess.Popen(["cat"], stdin=subprocess.PIPE)
+fifo = os.path.join(sys.argv[1], "fifo")
+os.mkfifo(fifo)
+
+start("recv", "network", address, connect(None).recv, 1)
+start("timed-recv", "network", address, connect(3600).recv, 1)
+start("accept", "network", f"127.0.0.1:{lonely.getsockname()[1]}", lonely.accept)
+start("pipe", "pipe", None, os.read, os.pipe()[0], 1)
+start("fifo", "pipe", fifo, os.read, os.open(fifo, os.O_RDWR), 1)
+start("sleep", "timer", None, time.sleep, 3600)
+start("child", "child", "cat", child.wait)
+start("epoll", "poll", None, selectors.EpollSelector().select)
+start("select", "poll", None, select.select, [os.pipe()[0], os.pipe()[0]], [], [])
+start("event", "lock", None, threading.Event().wait, 3600)
+ready(expected=expected)
+done()
