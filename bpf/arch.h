@@ -50,9 +50,21 @@ static __always_inline __u64 first_argument(const struct pt_regs *regs)
 	return regs->di;
 }
 
+/* Of a system call. */
+static __always_inline __u64 fourth_argument(const struct pt_regs *regs)
+{
+	return regs->r10;
+}
+
 static __always_inline __u64 task_thread_pointer(struct task_struct *task)
 {
 	return task->thread.fsbase;
+}
+
+/* Keeps loads in order with loads, and stores with stores, which x86 does by itself. */
+static __always_inline void order_accesses(void)
+{
+	barrier();
 }
 
 #elif defined(__TARGET_ARCH_arm64)
@@ -91,9 +103,22 @@ static __always_inline __u64 first_argument(const struct pt_regs *regs)
 	return regs->regs[0];
 }
 
+static __always_inline __u64 fourth_argument(const struct pt_regs *regs)
+{
+	return regs->regs[3];
+}
+
 static __always_inline __u64 task_thread_pointer(struct task_struct *task)
 {
 	return task->thread.uw.tp_value;
+}
+
+/* BPF has no barrier instruction, but its atomic exchange is fully ordered. */
+static __always_inline void order_accesses(void)
+{
+	volatile __u64 word = 0;
+
+	__atomic_exchange_n(&word, 1, __ATOMIC_SEQ_CST);
 }
 
 #endif

@@ -8,7 +8,14 @@
 
 #include "abi/events.h"
 
+#define READ_ONCE(variable) (*(const volatile typeof(variable) *)&(variable))
+
+/* The unit tests compile this code for the host, and change the settings as they go. */
+#ifdef __bpf__
 const volatile struct settings settings = {};
+#else
+struct settings settings;
+#endif
 __u64 losses[LOSS_COUNT] = {};
 
 struct {

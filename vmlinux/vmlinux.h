@@ -144,6 +144,7 @@ struct css_set {
 struct rq {
 	__u64 clock;
 	__u64 clock_task;
+	__u64 prev_irq_time;
 };
 
 struct cfs_rq {

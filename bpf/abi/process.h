@@ -13,19 +13,21 @@ struct ended_hold {
 	__u64 until_ns;
 };
 
-/* Written by BPF alone. */
+/* One GIL's waiters and blame. Only BPF writes it: see bpf/core/blame.h. */
 struct gil_record {
 	__u64 address;
-	__u64 waiting;	     /* the waiters' count and their summed time, packed: see blame.h */
-	__u64 charged_ns;    /* how much of that time has been charged */
-	__u64 hold_since_ns; /* since when the present hold has made someone wait */
-	__u64 drawn_ns;	     /* the end of the last hold on the timeline */
-	__u64 waiter_left_ns;
-	__u64 seen_holder; /* the thread state last seen with the GIL, until its drop is */
-	__u64 holder;	   /* the key of the thread that last saw itself hold it; 0 if unknown */
-	__u64 collector;   /* the key of a thread that dropped the GIL in the middle of a collection
-			    */
-	__u64 free;	   /* dropped, and no waiter has run since */
+	__u64 waiting;	      /* the waiters' count and their summed time, packed */
+	__u64 waiting_coarse; /* the same in larger units */
+	__u64 charged_ns;     /* how much of that time has been charged */
+	__u64 hold_since_ns;  /* since when the present hold has made someone wait */
+	__u64 drawn_ns;	      /* the end of the last hold on the timeline */
+	__u64 waiter_left_ns; /* when a waiter last got a CPU */
+	__u64 seen_holder;    /* the thread state last seen with the GIL; 0 after a drop */
+	__u64 holder;	      /* the key of the thread that last saw itself hold it; 0 if unknown */
+	__u64 collector;      /* the key of a thread that dropped the GIL during a collection */
+	__u32 retaken_number; /* the switch_number at which a holder last outran a woken waiter */
+	bool free;	      /* dropped, and no waiter has run since */
+	bool drop_requested;  /* a waiter has timed out during the present hold */
 	struct ended_hold ended[2];
 };
 

@@ -12,6 +12,22 @@ struct gil_head {
 	__u64 switch_number;
 };
 
+/* The thread state that holds the GIL, or 0. */
+static inline __u64 gil_holder(const struct gil_head *head)
+{
+	return head->locked == 1 ? head->last_holder : 0;
+}
+
+static inline bool gil_is_held_by(const struct gil_head *head, __u64 tstate)
+{
+	return tstate && gil_holder(head) == tstate;
+}
+
+static inline __u64 gil_interval_ns(const struct gil_head *head)
+{
+	return head->interval_us * NS_PER_US;
+}
+
 /* Byte offsets of the fields that are read at event time. NO_FIELD marks one a version lacks. */
 #define NO_FIELD 0xffff
 

@@ -62,8 +62,9 @@ enum histogram_kind {
 /* Bucket 0 holds 0 and 1 units, bucket i holds 2^i to 2^(i+1) - 1, and the last is open-ended. */
 #define HISTOGRAM_BUCKETS 36
 
-/* A hold is long once it has kept a waiter for this many switch intervals. */
+/* A hold is long once it has kept a waiter for this many switch intervals, and this long. */
 #define LONG_HOLD_INTERVALS 4
+#define LONG_HOLD_MIN_NS (15 * NS_PER_MS)
 
 /* What else was true while a stack was on a thread. */
 enum tag {
@@ -74,7 +75,7 @@ enum tag {
 	IN_STOP_THE_WORLD = 1 << 4, /* free-threaded: paused, or waiting for the others to pause */
 	IN_OBJECT_LOCK = 1 << 5,    /* free-threaded: waiting for a contended object's lock */
 	IN_HOLD = 1 << 6,	    /* holding the GIL */
-	IN_RETAKES = 1 << 7,	    /* in a stall: dropping the GIL and taking it back at once */
+	IN_RETAKES = 1 << 7,	    /* dropping the GIL, and taking it back before a waiter */
 	IN_TIMED_WAIT = 1 << 8,	    /* asleep with a time-out */
 	IN_LOOP_STEP = 1 << 9,	    /* in an event loop's step that blocks, or has run for long */
 	IN_PAGE_FAULT = 1 << 10,

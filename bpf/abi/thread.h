@@ -84,6 +84,7 @@ struct thread_record {
 	__u32 kind;
 	__u16 size;
 	__u16 on_cpu;
+	__u64 switch_interval_us; /* as the thread last read it from its GIL; 0 if it never has */
 	struct thread_totals totals; /* open_cycle included */
 	struct kernel_histogram histograms[HISTOGRAM_COUNT];
 	struct thread_identity identity;
@@ -164,4 +165,4 @@ enum task_iter {
 
 _Static_assert(sizeof(struct cycle) == 120, "no hidden padding");
 _Static_assert(sizeof(struct weight_key) == 48, "map keys are compared byte by byte");
-_Static_assert(sizeof(struct thread_record) == 2808 + 8 * COUNTER_COUNT, "no hidden padding");
+_Static_assert(sizeof(struct thread_record) == 2816 + 8 * COUNTER_COUNT, "no hidden padding");

@@ -22,8 +22,9 @@ static __always_inline __u64 min_u64(__u64 a, __u64 b)
 }
 
 /*
- * CPU time is the kernel's, which starts counting at the wake-up and skips what the hypervisor
- * steals. The first comes out of the time off CPU, and the second is waiting for a CPU.
+ * Splits a cycle, given its CPU time and run-queue time by the kernel's accounts. The CPU clock
+ * starts at the wake-up, so what exceeds the slice comes out of the time off CPU. It also skips
+ * what the hypervisor steals, so what falls short of the slice counts as waiting for a CPU.
  */
 static __always_inline void clock_split(const struct thread_clock *clock, __u64 cpu_ns,
 					__u64 queued_ns, struct cycle *cycle)
@@ -74,13 +75,50 @@ static __always_inline void clock_count_off_interval(struct thread *thread, __u6
 	histogram_record(&thread->record, HISTOGRAM_RUN_QUEUE, min_u64(queued_ns, off));
 }
 
-/* Some kernels keep a few switches from the tracepoint. The CPU clock tells when the slice began.
- */
+/* Some kernels do not trace every switch. Estimates a missed switch-in from the CPU time since. */
 static __always_inline __u64 clock_missed_switch_in(struct task_struct *task,
 						    const struct thread_clock *clock, __u64 now)
 {
 	return now - min_u64(sub_saturating(task->se.sum_exec_runtime, clock->runtime),
 			     sub_saturating(now, clock->out_ns));
+}
+
+static __always_inline struct rq *task_run_queue(struct task_struct *task)
+{
+	return bpf_core_field_exists(task->se.cfs_rq) ? BPF_CORE_READ(task, se.cfs_rq, rq) : NULL;
+}
+
+/* With CONFIG_IRQ_TIME_ACCOUNTING, a task's CPU clock skips interrupts as it does stolen time. */
+static __always_inline bool clock_skips_interrupts(void)
+{
+	return settings.states && bpf_core_field_exists(((struct rq *)0)->prev_irq_time);
+}
+
+static __always_inline __u64 cpu_interrupt_ns(struct task_struct *task)
+{
+	struct rq *rq = task_run_queue(task);
+
+	return BPF_CORE_READ(rq, prev_irq_time);
+}
+
+static __always_inline void clock_switch_in(struct task_struct *task, struct thread *thread,
+					    __u64 now)
+{
+	thread->clock.in_ns = now;
+	if (clock_skips_interrupts())
+		thread->interrupt_ns = cpu_interrupt_ns(task);
+}
+
+/*
+ * How much of the `skipped_ns` that the CPU clock left out of this slice went to interrupts. That
+ * counts as CPU time, as it does on other kernels.
+ */
+static __always_inline __u64 clock_interrupts(struct task_struct *task, const struct thread *thread,
+					      __u64 skipped_ns)
+{
+	if (!clock_skips_interrupts())
+		return 0;
+	return min_u64(sub_saturating(cpu_interrupt_ns(task), thread->interrupt_ns), skipped_ns);
 }
 
 /* Accounts for the cycle that ends with this switch-out. clock_begin() must follow. */
@@ -103,6 +141,9 @@ static __always_inline void clock_end(struct task_struct *task, struct thread *t
 	cycle->out_ns = clock->out_ns;
 	cycle->in_ns = clock->in_ns;
 	cycle->end_ns = now;
+	clock->runtime -= clock_interrupts(
+		task, thread,
+		sub_saturating(now - clock->in_ns, sub_saturating(runtime, clock->runtime)));
 	clock_split(clock, sub_saturating(runtime, clock->runtime), queued, cycle);
 	clock_add_totals(thread, cycle);
 	/* CPU time that did not fit carries over, unless it predates the trace. */
@@ -110,7 +151,7 @@ static __always_inline void clock_end(struct task_struct *task, struct thread *t
 }
 
 static __always_inline void clock_begin(struct task_struct *task, struct thread *thread, __u64 now,
-					enum thread_state off_state)
+					enum thread_state off_state, bool stopped)
 {
 	struct thread_clock *clock = &thread->clock;
 
@@ -121,27 +162,28 @@ static __always_inline void clock_begin(struct task_struct *task, struct thread 
 	clock->sleep_reason = ACTIVITY_UNKNOWN;
 	clock->out_seen = true;
 	clock->in_seen = true;
+	clock->stopped = stopped;
 }
 
-static __always_inline struct rq *task_run_queue(struct task_struct *task)
-{
-	return bpf_core_field_exists(task->se.cfs_rq) ? BPF_CORE_READ(task, se.cfs_rq, rq) : NULL;
-}
-
-/* sum_exec_runtime lags by up to a tick while a task runs: its slice, less steal, does not. */
+/*
+ * The CPU time of a slice that is still running. sum_exec_runtime lags by up to a tick, so take
+ * the slice's length, less what the run queue's clocks show to have been stolen from it.
+ */
 static __always_inline __u64 clock_running_cpu(struct task_struct *task,
-					       const struct thread_clock *clock, __u64 slice)
+					       const struct thread *thread, __u64 slice)
 {
 	struct rq *rq = task_run_queue(task);
-	__u64 counted = sub_saturating(task->se.sum_exec_runtime, clock->runtime);
+	__u64 counted = sub_saturating(task->se.sum_exec_runtime, thread->clock.runtime);
 	__u64 arrival = task->sched_info.last_arrival;
-	__u64 elapsed, ran;
+	__u64 elapsed, ran, stolen;
 
 	if (!rq)
 		return slice;
 	elapsed = min_u64(sub_saturating(BPF_CORE_READ(rq, clock), arrival), slice);
 	ran = counted + sub_saturating(BPF_CORE_READ(rq, clock_task), task->se.exec_start);
-	return counted + sub_saturating(slice - sub_saturating(elapsed, ran), counted);
+	stolen = sub_saturating(elapsed, ran);
+	stolen -= clock_interrupts(task, thread, stolen);
+	return counted + sub_saturating(slice - stolen, counted);
 }
 
 /* Accounts for the unfinished cycle, on a copy of the thread's state or on a dying thread's own. */
@@ -157,7 +199,7 @@ static __always_inline void clock_settle(struct task_struct *task, struct thread
 	cycle->in_ns = cycle->end_ns;
 	if (clock->in_ns && (clock->in_seen || task_is_on_cpu(task))) {
 		cycle->in_ns = min_u64(clock->in_ns, cycle->end_ns);
-		cpu = clock_running_cpu(task, clock, cycle->end_ns - cycle->in_ns);
+		cpu = clock_running_cpu(task, thread, cycle->end_ns - cycle->in_ns);
 		clock_count_off_interval(thread, queued);
 	} else if (task_is_on_cpu(task)) {
 		cycle->in_ns = clock_missed_switch_in(task, clock, cycle->end_ns);

@@ -40,9 +40,9 @@ __noinline int gil_claim_record(struct python_process *python, __u64 address)
 		return 0;
 #pragma unroll /* as a loop, it makes newer kernels verify the whole program five times over */
 	for (int i = 1; i < GILS_PER_PROCESS; i++) {
-		if (!python->gils[i].address)
-			python->gils[i].address = address;
-		if (python->gils[i].address == address)
+		__u64 owner = __sync_val_compare_and_swap(&python->gils[i].address, 0, address);
+
+		if (!owner || owner == address)
 			return i;
 	}
 	count_loss(LOSS_GILS);
@@ -81,8 +81,9 @@ static __always_inline __u64 gc_flag_of(const struct python_runtime *runtime, __
 }
 
 /*
- * Most threads keep one thread state for life. The longer a thread has, the less often it is read
- * just to count waits. One that has ever changed it, and any stack, always reads it afresh.
+ * Most threads keep one thread state for life, so each read that finds it unchanged lets one more
+ * block go without a read, up to this many. A thread whose state has ever changed reads it every
+ * time, and so does anything that takes a stack.
  */
 #define MAX_TSTATE_CREDIT 32
 
@@ -116,8 +117,8 @@ __noinline int gil_locate(struct thread *thread, struct python_process *python)
 }
 
 /*
- * A thread that enters an interpreter takes its GIL before its thread state says so. Such a GIL is
- * known by its holder, who leads back to it.
+ * A thread that enters an interpreter waits for that GIL before its thread state changes. Accepts
+ * `address` as the thread's GIL if last_holder->interp->ceval.gil points to it.
  */
 __noinline int gil_try_address(struct thread *thread, struct python_process *python, __u64 address)
 {
@@ -140,7 +141,8 @@ static __always_inline bool gil_contains(const struct thread *thread, __u64 addr
 	return address - thread->gil < thread->gil_size;
 }
 
-/* Needs no look-up and no read, so that futexes of other kinds cost next to nothing. */
+/* Whether the call could be a GIL wait. It needs no look-up and no read, to rule most out cheaply.
+ */
 static __always_inline bool gil_may_own(const struct thread *thread, const struct syscall *call)
 {
 	if (!is_futex_wait(call))
@@ -160,6 +162,7 @@ static __always_inline enum gil_block gil_block_at(const struct thread *thread, 
 								    : BLOCK_MUTEX;
 }
 
+/* Whether `futex` is in one of the newest nodes of the condvar's queue. */
 __noinline int musl_condvar_has(__u64 condvar, __u64 futex)
 {
 	__u64 link = condvar + MUSL_COND_HEAD;
@@ -197,7 +200,7 @@ __noinline int gil_classify(struct thread *thread, struct python_process *python
 			return BLOCK_TAKE;
 		if (musl_condvar_has(thread->gil + layout->gil_switch_cond, futex))
 			return BLOCK_FORCED_SWITCH;
-		/* A waiter that was just signalled has left the queue, but not its wait. */
+		/* A waiter that was just signalled is off the queue, but still in the same call. */
 		if (thread->wait.start_ns && thread->wait.futex == futex)
 			return thread->wait.block;
 	} else {

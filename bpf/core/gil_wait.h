@@ -1,52 +1,39 @@
 /*
  * Joins a thread's blocks on the GIL into waits. A waiter wakes every switch interval and blocks
  * again, which looks just like a thread that took the GIL, let it go and wants it back. The GIL's
- * count of hand-overs tells the two apart.
+ * count of hand-overs tells the two apart. docs/kernel.md has the state machine as a table.
  */
 #pragma once
 
 #include "core/clock.h"
 #include "core/gil_futex.h"
+#include "core/handovers.h"
 
 /* Going from a forced switch to waiting for the GIL again takes far less than this. */
 #define BRIEF_SLICE_NS (100 * NS_PER_US)
 
-#define HANDOVERS 4
-#define HANDOVER_LOGS 4096
+/* A stop this long is left out of the wait that it interrupts. A sampling profiler's are shorter.
+ */
+#define LONG_STOP_NS (10 * NS_PER_MS)
 
-/* Some thread saw that hand-over `number` gave the GIL to `holder`. Both are cut to 32 bits. */
-struct handover {
-	__u32 number;
-	__u32 holder;
-	__u64 time_ns;
+/* What a thread finds as it leaves the CPU, or is sampled. */
+struct gil_view {
+	struct gil_head head;
+	__u64 futex;
+	__u64 now;
+	__u32 block;
+	bool runnable;
+	bool stopped;
+	bool takes_probed;
+	/* The results of wait_step(): */
+	bool continues_wait;
+	bool same_hold; /* no hand-over since the thread last blocked */
 };
 
-/* The last few hand-overs of a GIL. */
-struct handover_log {
-	struct handover handovers[HANDOVERS];
-};
-
-/* An array, since this is all that a waiter needs of its process, and the cheapest to look up. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, HANDOVER_LOGS);
-	__type(key, __u32);
-	__type(value, struct handover_log);
-} handover_logs SEC(".maps");
-
-/* Workers have neighbouring pids, and so different logs. */
-static __always_inline struct handover_log *handover_log_of(const struct thread *thread)
+/* Whether the thread is being kept from running, rather than going to sleep of its own accord. */
+static __always_inline bool is_interrupted(const struct gil_view *view)
 {
-	__u32 index = (thread->gil_salt + thread->gil_index * (HANDOVER_LOGS / GILS_PER_PROCESS)) %
-		      HANDOVER_LOGS;
-
-	return bpf_map_lookup_elem(&handover_logs, &index);
-}
-
-/* Keeps two GILs that do share a log from taking each other's hand-overs for their own. */
-static __always_inline __u32 salted_number(const struct thread *thread, __u64 switch_number)
-{
-	return switch_number + thread->gil_salt;
+	return view->runnable | view->stopped;
 }
 
 static __always_inline bool gil_read(const struct thread *thread, struct gil_head *head)
@@ -54,73 +41,7 @@ static __always_inline bool gil_read(const struct thread *thread, struct gil_hea
 	return !bpf_probe_read_user(head, sizeof(*head), (const void *)thread->gil);
 }
 
-static __always_inline void handover_record(struct handover_log *log, __u32 number, __u64 holder,
-					    __u64 now)
-{
-	struct handover *handover = &log->handovers[number % HANDOVERS];
-
-	if (handover->number == number && handover->holder == (__u32)holder)
-		return;
-	handover->holder = holder;
-	handover->time_ns = now;
-	barrier();
-	handover->number = number;
-}
-
-/*
- * Goes back through the hand-overs since the thread last blocked. One that was seen before the
- * thread woke ends the search. One that nobody saw is taken to be the thread's own.
- */
-__noinline int handover_went_to(struct thread *thread, struct handover_log *log, __u32 latest,
-				__u64 now)
-{
-	if (!thread || !log)
-		return false;
-	for (__u32 back = 0; back < HANDOVERS; back++) {
-		__u32 number = latest - back;
-		const struct handover *handover = &log->handovers[number % HANDOVERS];
-
-		if (number == salted_number(thread, thread->wait.switch_number))
-			break;
-		if (handover->number != number) {
-			handover_record(log, number, thread->tstate, now);
-			return true;
-		}
-		if (handover->holder == (__u32)thread->tstate)
-			return true;
-		if (handover->time_ns <= thread->clock.in_ns)
-			break;
-	}
-	return false;
-}
-
-/*
- * A waiter that has gone to sleep elsewhere had the GIL. It says so without a read, by taking the
- * first hand-over that nobody saw, or else a thread that is still waiting would take it for its
- * own.
- */
-__noinline int handover_claim(struct thread *thread, __u64 now)
-{
-	struct handover_log *log = thread ? handover_log_of(thread) : NULL;
-
-	if (!log || thread->wait.by_dropper || !thread->wait.switch_number)
-		return 0;
-	for (__u32 ahead = 1; ahead <= HANDOVERS; ahead++) {
-		__u32 number = salted_number(thread, thread->wait.switch_number + ahead);
-		const struct handover *handover = &log->handovers[number % HANDOVERS];
-
-		if ((__s32)(handover->number - number) > 0 &&
-		    handover->time_ns > thread->wait.start_ns)
-			break;
-		if (handover->number != number)
-			handover_record(log, number, thread->tstate, now);
-		if (handover->holder == (__u32)thread->tstate)
-			break;
-	}
-	return 0;
-}
-
-/* After a drop a thread may go on to other work, and then its wait ended without a take. */
+/* Whether a wait that began in a drop has ended without a take, as the thread had other work. */
 static __always_inline bool wait_was_left(const struct thread *thread, enum gil_block block,
 					  __u64 now)
 {
@@ -129,6 +50,7 @@ static __always_inline bool wait_was_left(const struct thread *thread, enum gil_
 	return thread->wait.by_dropper && now - thread->clock.in_ns > BRIEF_SLICE_NS;
 }
 
+/* Whether the thread has held the GIL since it last blocked. */
 static __always_inline bool wait_saw_take(struct thread *thread, struct handover_log *log,
 					  const struct gil_head *head, __u64 now)
 {
@@ -140,7 +62,7 @@ static __always_inline bool wait_saw_take(struct thread *thread, struct handover
 	if (!wait->switch_number)
 		return last_holder;
 	if (wait->switch_number == head->switch_number)
-		return last_holder && head->locked == 1;
+		return gil_is_held_by(head, thread->tstate);
 	return last_holder ||
 	       handover_went_to(thread, log, salted_number(thread, head->switch_number), now);
 }
@@ -149,15 +71,14 @@ static __always_inline void wait_record_block(struct thread *thread, const struc
 					      enum gil_block block, __u64 futex, __u64 now)
 {
 	struct gil_wait *wait = &thread->wait;
-	bool last_holder = head->last_holder == thread->tstate;
 
 	if (!wait->start_ns)
 		wait->start_ns = now;
 	wait->futex = futex;
 	wait->block = block;
 	wait->switch_number = head->switch_number;
-	wait->by_dropper = last_holder || block == BLOCK_FORCED_SWITCH;
-	wait->by_holder = last_holder && head->locked == 1;
+	wait->by_dropper = head->last_holder == thread->tstate || block == BLOCK_FORCED_SWITCH;
+	wait->by_holder = gil_is_held_by(head, thread->tstate);
 }
 
 static __always_inline void wait_count(struct thread *thread, __u64 length)
@@ -205,16 +126,19 @@ __noinline int wait_close(struct thread *thread, __u64 end_ns)
 	return 0;
 }
 
-/* What a thread finds as it leaves the CPU. */
-struct gil_view {
-	struct gil_head head;
-	__u64 futex;
-	__u64 now;
-	__u32 block;
-	bool runnable;
-	bool takes_probed;
-	bool continues_wait; /* the result */
-};
+/* At the end of a stop. Moves an open wait later by the stop's length, if that was long. */
+static __always_inline void wait_skip_stop(struct thread *thread, __u64 stop_ns)
+{
+	struct hold_watch *watch = &thread->watch;
+
+	if (!thread->wait.start_ns || stop_ns < LONG_STOP_NS)
+		return;
+	thread->wait.start_ns += stop_ns;
+	watch->number_since_ns += stop_ns;
+	watch->resumed_ns += stop_ns;
+	if (watch->since_ns)
+		watch->since_ns += stop_ns;
+}
 
 /* The state machine's step at a switch-out. A wait is open afterwards if the thread is in one. */
 __noinline int wait_step(struct thread *thread, struct gil_view *view)
@@ -226,7 +150,7 @@ __noinline int wait_step(struct thread *thread, struct gil_view *view)
 	handover_record(log, salted_number(thread, view->head.switch_number),
 			view->head.last_holder, view->now);
 	if (thread->wait.start_ns) {
-		bool elsewhere = view->block == BLOCK_NONE && !view->runnable;
+		bool elsewhere = view->block == BLOCK_NONE && !is_interrupted(view);
 
 		if (wait_was_left(thread, view->block, view->now) ||
 		    (!view->takes_probed && wait_saw_take(thread, log, &view->head, view->now)) ||
@@ -234,6 +158,8 @@ __noinline int wait_step(struct thread *thread, struct gil_view *view)
 			wait_close(thread, thread->clock.in_ns);
 	}
 	view->continues_wait = thread->wait.start_ns != 0;
+	view->same_hold = thread->wait.switch_number == view->head.switch_number;
+	thread->record.switch_interval_us = view->head.interval_us;
 	if (view->block != BLOCK_NONE)
 		wait_record_block(thread, &view->head, view->block, view->futex, view->now);
 	return 0;

@@ -20,17 +20,18 @@ enum gil_block {
 	BLOCK_FORCED_SWITCH,
 };
 
-/* The cycle that began at the last switch-out. */
+/* The cycle in progress. A cycle runs from one switch-out of the thread to the next. */
 struct thread_clock {
 	__u64 out_ns;
 	__u64 in_ns;	 /* 0 while off CPU */
 	__u64 runtime;	 /* how much of sum_exec_runtime is accounted for */
 	__u64 run_delay; /* sched_info.run_delay at out_ns */
 	__u8 off_state;
-	bool out_seen; /* false if out_ns is only when tracing or the thread began */
-	bool in_seen;
-	__u8 sleep_reason; /* enum activity; ACTIVITY_UNKNOWN if not asleep, or not looked into */
+	bool out_seen;	   /* false if out_ns is only when tracing or the thread began */
+	bool in_seen;	   /* false if in_ns is only when tracing began */
 	bool stopped;	   /* off_state is STATE_SLEEP, and the reason is SLEEP_STOPPED */
+	bool gil_gap;	   /* off_state is STATE_SLEEP, but may be a wait for a GIL not yet found */
+	__u8 sleep_reason; /* enum activity; ACTIVITY_UNKNOWN if not asleep, or not looked into */
 };
 
 struct gil_wait {
@@ -39,7 +40,15 @@ struct gil_wait {
 	__u64 switch_number; /* at the last block; 0 if it could not be read */
 	__u8 block;
 	bool by_dropper; /* the last block was on the way out of a hold */
-	bool by_holder;
+	bool by_holder;	 /* and came before the GIL was unlocked */
+};
+
+/* What a waiter's last sleep added to its gil_record, until its next switch-out settles it. */
+struct waiter_account {
+	__u64 waited_before_ns; /* the thread's total of STATE_GIL_WAIT when the sleep began */
+	__u64 counted_ns;
+	__u64 free_ns; /* collected at the switch-in, because the GIL had been dropped */
+	__u32 counted; /* whether the thread is in the count of waiters now */
 };
 
 /* What a profile needs to know about the cycle. */
@@ -53,7 +62,6 @@ struct offcpu_context {
 	__u32 sleep_tags; /* those that come with the reason */
 	__s32 syscall;
 	__u32 waker_tid;
-	bool among_waiters; /* counted in its gil_record's `waiting` */
 };
 
 /* The stack that best stands for the hold in progress. */
@@ -65,6 +73,7 @@ struct blocker {
 	bool caused_waiting;
 };
 
+/* What a waiter has seen of the hold that is in its way: see hooks/stall.h. */
 struct hold_watch {
 	__u64 number;
 	__u64 number_since_ns;
@@ -76,25 +85,25 @@ struct hold_watch {
 
 struct thread {
 	__u32 sequence; /* odd while a switch-out is being accounted */
-	bool live;
+	bool live;	/* false until it is filled in, and after the thread's last record */
 	struct thread_clock clock;
 	struct gil_wait wait;
-	__u64 gil;    /* the gil_head it uses; 0 until known */
-	__u64 tstate; /* may be stale */
-	__u64 not_a_gil;
-	__u32 gil_salt; /* the same for all threads of an image, with the pid in its low bits */
+	__u64 gil;	 /* the gil_head it uses; 0 until known */
+	__u64 tstate;	 /* may be stale */
+	__u64 not_a_gil; /* the last futex that was examined and is no GIL's */
+	__u32 gil_salt;	 /* the same for all threads of an image, with the pid in its low bits */
 	__u16 gil_size;
 	__u8 gil_cond;
 	__u8 gil_switch_cond;
 	__u8 gil_index;
-	bool may_change_gil; /* by entering a subinterpreter */
-	bool between_gils;   /* `gil` may not be that of `tstate` */
-	bool on_stack_condvars;
-	__u8 tstate_credit; /* for how many more blocks `tstate` is believed */
-	__u8 tstate_repeats;
+	bool may_change_gil;	/* by entering a subinterpreter */
+	bool between_gils;	/* `gil` may not be that of `tstate` */
+	bool on_stack_condvars; /* musl */
+	__u8 tstate_credit;	/* how many more blocks may use `tstate` without reading it again */
+	__u8 tstate_repeats;	/* how often it has been read and found the same */
 	bool tstate_changes;
-	__u64 reported_waits;
-	/* What a switch touches without a profile ends within the record. */
+	__u64 reported_waits; /* totals.gil_waits at the last snapshot */
+	/* Without a profile, a usual switch touches no cache line after the record's histograms. */
 	struct thread_record record;
 	__u64 hold_since_ns;
 	__u64 uprobe_ns; /* the last take or drop */
@@ -103,6 +112,9 @@ struct thread {
 	__u64 noticed_mappings_ns;
 	__u64 faults_before;  /* the task's page faults when its tracing began */
 	__u64 sampled_faults; /* the same at its last sample */
+	__u64 interrupt_ns;   /* its CPU's total of interrupt time at clock.in_ns */
+	__u64 gap_futex;      /* the last timed wait made while the process had no python_process */
+	struct waiter_account waiter;
 	struct offcpu_context offcpu;
 	struct blocker blocker;
 	struct hold_watch watch;
@@ -126,8 +138,9 @@ TASK_STORAGE(pythons, struct python_process);
 TASK_STORAGE(attach_holders, struct holder_at_attach);
 
 /*
- * Spares the rest of the machine even a helper call. For hot paths only: Linux 6.18 takes a
- * millisecond to verify each path to a direct load of a pointer from a task.
+ * A task with no storage of any map is not traced, which spares the rest of the machine a helper
+ * call. For hot paths only: Linux 6.18 takes a millisecond to verify each path to a direct load of
+ * a pointer from a task.
  */
 static __always_inline bool may_be_traced(struct task_struct *task)
 {
@@ -174,7 +187,7 @@ static __always_inline bool takes_are_probed(struct task_struct *task, const str
 	return initial && initial->uprobes;
 }
 
-/* The field has shrunk from an int to a byte; its first byte serves for both. */
+/* `on_cpu` is an int in older kernels and a byte in newer ones. Its first byte serves for both. */
 static __always_inline bool task_is_on_cpu(struct task_struct *task)
 {
 	__u8 on_cpu;

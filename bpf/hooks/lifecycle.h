@@ -4,9 +4,10 @@
 #include "hooks/snapshot.h"
 #include "hooks/switch.h"
 
-/* While threads start in a burst, the reader comes back by itself this often. */
+/* Thread starts wake the reader at most this often. During a burst it polls instead. */
 #define START_WAKEUP_GAP_NS (10 * NS_PER_MS)
-#define SNAPSHOT_ATTEMPTS 16
+/* About 10 ms. A switch takes microseconds, unless the hypervisor takes its CPU away. */
+#define COPY_ATTEMPTS (1 << 22)
 
 /* Set by user space before each pass of the task_iter. */
 __u32 task_iter_kind = TASK_ITER_LIST;
@@ -21,7 +22,7 @@ struct {
 	__type(value, struct thread);
 } task_iter_scratch SEC(".maps");
 
-/* The allocator takes no lock here, and gives up if another CPU has one that it needs. */
+/* In tracing programs the allocator fails rather than wait for a lock, so try three times. */
 #define STORAGE_TRY(map, task)                                                                     \
 	bpf_task_storage_get(&(map), task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE)
 #define STORAGE_CREATE(map, task)                                                                  \
@@ -39,10 +40,9 @@ static __always_inline struct thread *thread_create(struct task_struct *task, __
 		return NULL;
 	}
 	identity = &thread->record.identity;
-	if (identity->key)
+	if (__sync_val_compare_and_swap(&identity->key, 0, task_key(task, visible_tid(task))))
 		return NULL;
 	identity_read(task, identity);
-	identity->key = thread_key(task, identity);
 	identity->start_ns = identity->image_ns = now;
 	thread->clock = (struct thread_clock){
 		.out_ns = now,
@@ -56,8 +56,24 @@ static __always_inline struct thread *thread_create(struct task_struct *task, __
 	return thread;
 }
 
-/* Takes in a thread that was there before. Its memory is out of reach, but its registers are not.
- */
+/* Opens a wait for a thread that is already asleep on `futex`, if that is the GIL's. */
+__noinline int thread_adopt_wait(struct thread *thread, struct python_process *python, __u64 futex,
+				 __u64 now)
+{
+	if (!thread || !python || !gil_contains(thread, futex))
+		return 0;
+	thread->clock.off_state = STATE_GIL_WAIT;
+	thread->wait.start_ns = now;
+	thread->wait.futex = futex;
+	thread->wait.block = gil_block_at(thread, futex);
+	if (settings.profile) {
+		thread->stall.stack = STACK_AT_ATTACH;
+		blame_join_waiters(thread, gil_record_of(python, thread), now);
+	}
+	return 0;
+}
+
+/* Starts tracing a thread that already exists. Only its registers can be read, not its memory. */
 static __always_inline struct thread *thread_adopt(struct task_struct *task, __u64 now)
 {
 	struct thread *thread = thread_create(task, now);
@@ -75,20 +91,15 @@ static __always_inline struct thread *thread_adopt(struct task_struct *task, __u
 		thread->clock.off_state = STATE_SLEEP;
 	thread->clock.stopped = task_is_stopped(task);
 	if (task_is_on_cpu(task)) {
-		thread->clock.in_ns = now;
+		clock_switch_in(task, thread, now);
 		thread->clock.in_seen = false;
-	} else if (python && is_futex_wait(&call) && gil_contains(thread, call.first) &&
-		   !thread->clock.stopped) {
-		thread->clock.off_state = STATE_GIL_WAIT;
-		thread->wait.start_ns = now;
-		thread->wait.futex = call.first;
-		thread->wait.block = gil_block_at(thread, call.first);
-		if (settings.profile) {
-			thread->stall.stack = STACK_AT_ATTACH;
-			blame_join_waiters(thread, gil_record_of(python, thread), now);
-		}
+	} else if (settings.gil && is_futex_wait(&call) && !thread->clock.stopped) {
+		if (python)
+			thread_adopt_wait(thread, python, call.first, now);
+		else
+			gap_begin(task, thread, call.first);
 	}
-	barrier();
+	order_accesses();
 	thread->live = true;
 	sleeps_unexplained = true;
 	return thread;
@@ -146,6 +157,7 @@ static __always_inline void thread_fork(void *ctx, struct task_struct *parent,
 			ctx, &request, python ? &python->runtime : NULL, &thread->memo);
 		__builtin_memset(&thread->memo, 0, sizeof(thread->memo));
 	}
+	order_accesses();
 	thread->live = true;
 
 	notice.identity = thread->record.identity;
@@ -189,7 +201,8 @@ static __always_inline void thread_exit(struct task_struct *task)
 	if (!thread)
 		return;
 	thread->live = false;
-	barrier();
+	thread->sequence += 2; /* a copy that is under way starts again, and finds it not live */
+	order_accesses();
 	now = bpf_ktime_get_ns();
 	record = &thread->record;
 	switch_in_if_missed(task, thread, now, true);
@@ -208,17 +221,52 @@ static __always_inline void thread_exit(struct task_struct *task)
 	bpf_task_storage_delete(&threads, task);
 }
 
-/* A function of its own: inlined, Linux 6.1 takes the loop for an endless one. */
+struct copy_attempt {
+	struct thread *copy;
+	const struct thread *thread;
+	bool whole;
+};
+
+/* The reader's side of a sequence lock. The writer is switch_out(). */
+static long thread_try_copy(__u32 index, struct copy_attempt *attempt)
+{
+	__u32 sequence = READ_ONCE(attempt->thread->sequence);
+
+	if (sequence & 1 && index < COPY_ATTEMPTS - 1)
+		return 0;
+	order_accesses();
+	bpf_probe_read_kernel(attempt->copy, __builtin_offsetof(struct thread, memo),
+			      attempt->thread);
+	order_accesses();
+	attempt->whole = (sequence & ~1) == READ_ONCE(attempt->thread->sequence);
+	return attempt->whole ? 1 : 0;
+}
+
 __noinline int thread_copy(struct thread *copy, const struct thread *thread)
 {
-	for (int attempt = 0; copy && thread && attempt < SNAPSHOT_ATTEMPTS; attempt++) {
-		__u32 sequence = *(const volatile __u32 *)&thread->sequence;
+	struct copy_attempt attempt = {copy, thread, false};
 
-		bpf_probe_read_kernel(copy, __builtin_offsetof(struct thread, memo), thread);
-		if ((sequence & ~1) == *(const volatile __u32 *)&thread->sequence)
-			break;
-	}
+	if (!copy || !thread)
+		return 0;
+	bpf_loop(COPY_ATTEMPTS, thread_try_copy, &attempt, 0);
+	if (!attempt.whole)
+		count_loss(LOSS_TORN_SNAPSHOTS);
 	return 0;
+}
+
+/* Stops tracing a thread that has left the cgroup. Other threads of its process may remain. */
+static __always_inline void thread_depart(struct task_struct *task, struct thread *thread)
+{
+	struct python_process *python = settings.profile ? python_of(task, thread) : NULL;
+	__u64 *left_ns = STORAGE_CREATE(departures, task);
+
+	thread->live = false;
+	if (python)
+		blame_remove_waiter(thread, gil_record_of(python, thread), task_iter_ns);
+	if (left_ns)
+		*left_ns = task_iter_ns;
+	bpf_task_storage_delete(&threads, task);
+	notice_targets(); /* it may be back already */
 }
 
 static __always_inline void thread_task_iter(struct seq_file *output, struct task_struct *task)
@@ -230,7 +278,7 @@ static __always_inline void thread_task_iter(struct seq_file *output, struct tas
 		return;
 	if (task_iter_kind == TASK_ITER_LIST) {
 		identity_read(task, &copy->record.identity);
-		copy->record.identity.key = thread_key(task, &copy->record.identity);
+		copy->record.identity.key = task_key(task, copy->record.identity.tid);
 		bpf_seq_write(output, &copy->record.identity, sizeof(copy->record.identity));
 		return;
 	}
@@ -242,13 +290,12 @@ static __always_inline void thread_task_iter(struct seq_file *output, struct tas
 	if (!copy->live)
 		return;
 	snapshot_settle(task, copy, task_iter_ns);
-	copy->record.kind = settings.scope == SCOPE_CGROUP && !is_in_cgroup(task)
-				    ? EVENT_THREAD_EXIT
-				    : EVENT_THREAD_SNAPSHOT;
-	/* When the output is full, this task comes round again. */
+	copy->record.kind = has_departed(task, &copy->record.identity) ? EVENT_THREAD_EXIT
+								       : EVENT_THREAD_SNAPSHOT;
+	/* When the output is full, the kernel runs the iterator on this task again. */
 	if (bpf_seq_write(output, &copy->record, snapshot_size(&copy->record)))
 		return;
 	thread->reported_waits = copy->record.totals.gil_waits;
-	if (copy->record.kind == EVENT_THREAD_EXIT)
-		bpf_task_storage_delete(&threads, task);
+	if (settings.scope == SCOPE_CGROUP && copy->record.kind == EVENT_THREAD_EXIT)
+		thread_depart(task, thread);
 }

@@ -124,8 +124,7 @@ static __always_inline __u64 profile_stop_stack(void *ctx, struct thread *thread
 						const struct gil_view *view)
 {
 	if (settings.unwalked_stops) {
-		bool holds = python && view->head.last_holder == thread->tstate &&
-			     view->head.locked == 1;
+		bool holds = python && gil_is_held_by(&view->head, thread->tstate);
 		__u32 kinds =
 			(thread->wait.start_ns ? STOP_WAITING : 0) | (holds ? STOP_HOLDING : 0);
 
@@ -160,6 +159,15 @@ static __always_inline __u32 parking_tag(__u64 tstate, const struct python_layou
 	return (parked_on - OBJECT_MUTEX_OFFSET) % OBJECT_ALIGNMENT ? 0 : IN_OBJECT_LOCK;
 }
 
+/* For a thread that is off CPU with the GIL. One that is stopped has not blocked. */
+static __always_inline __u32 profile_hold_tags(const struct thread *thread)
+{
+	if (thread->clock.stopped)
+		return IN_HOLD;
+	return IN_HOLD |
+	       (thread->clock.off_state == STATE_SLEEP ? IN_BLOCKED_HOLD : IN_PREEMPTED_HOLD);
+}
+
 /* Sets the offcpu of the cycle that begins, once its stack and its wait are known. */
 __noinline int profile_switch_out(struct thread *thread, struct python_process *python,
 				  const struct gil_view *view)
@@ -171,10 +179,10 @@ __noinline int profile_switch_out(struct thread *thread, struct python_process *
 		return 0;
 	offcpu = &thread->offcpu;
 	gil = gil_record_of(python, thread);
+	blame_settle_waiter(thread, gil, view);
 	if (blame_observe(thread, gil, view, offcpu->stack)) {
-		offcpu->tags = IN_HOLD | blame_gc(thread, gil) |
-			       (view->runnable ? IN_PREEMPTED_HOLD : IN_BLOCKED_HOLD);
-	} else if (thread->wait.start_ns) {
+		offcpu->tags = profile_hold_tags(thread) | blame_gc(thread, gil);
+	} else if (thread->clock.off_state == STATE_GIL_WAIT) {
 		thread->stall.stack = offcpu->stack;
 		blame_join_waiters(thread, gil, view->now);
 	} else if (python->runtime.layout.free_threaded && thread->tstate) {
@@ -188,10 +196,8 @@ static __always_inline void profile_recall_hold(struct task_struct *task, struct
 {
 	const struct holder_at_attach *initial = holder_at_attach_of(task, thread);
 
-	if (initial && held_at_attach(task, thread, initial) && !thread->offcpu.among_waiters)
-		thread->offcpu.tags =
-			IN_HOLD | (thread->clock.off_state == STATE_SLEEP ? IN_BLOCKED_HOLD
-									  : IN_PREEMPTED_HOLD);
+	if (initial && held_at_attach(task, thread, initial) && !thread->waiter.counted)
+		thread->offcpu.tags = profile_hold_tags(thread);
 }
 
 static __always_inline void profile_switch_in(struct task_struct *task, struct thread *thread,
@@ -203,13 +209,13 @@ static __always_inline void profile_switch_in(struct task_struct *task, struct t
 
 	if (!thread->clock.out_seen)
 		profile_recall_hold(task, thread);
-	if (!offcpu->among_waiters && !(offcpu->tags & IN_HOLD))
+	if (!thread->waiter.counted && !(offcpu->tags & IN_HOLD))
 		return;
 	python = python_of(task, thread);
 	if (!python)
 		return;
 	gil = gil_record_of(python, thread);
-	if (offcpu->among_waiters) {
+	if (thread->waiter.counted) {
 		blame_leave_waiters(thread, gil, now);
 		return;
 	}
@@ -253,20 +259,23 @@ static __always_inline bool tstate_is_attached(__u64 tstate, const struct python
 	return (__u32)user_word(tstate + layout->tstate_state) == PY_THREAD_ATTACHED;
 }
 
-static __always_inline void sample_send(const struct weight_key *key, __u64 now)
+/* Not inlined: all the frames of a call chain share 512 bytes of stack. */
+__noinline int sample_send(const struct weight_key *key, __u64 now)
 {
 	struct span_event span = {
 		.kind = EVENT_SPAN,
 		.span_kind = SPAN_SAMPLE,
-		.thread = key->thread,
 		.start_ns = now,
 		.end_ns = now,
-		.stack = key->stack,
-		.tags = key->tags,
-		.activity = key->activity,
 	};
 
-	send(&span, sizeof(span), LOSS_EVENTS);
+	if (!key)
+		return 0;
+	span.thread = key->thread;
+	span.stack = key->stack;
+	span.tags = key->tags;
+	span.activity = key->activity;
+	return send(&span, sizeof(span), LOSS_EVENTS);
 }
 
 /* A stop off CPU has to be this long to stand for a hold in place of a sample. */
@@ -292,13 +301,13 @@ __noinline int profile_sample(struct thread *thread, struct python_process *pyth
 		struct gil_record *gil = gil_record_of(python, thread);
 
 		if (blame_observe(thread, gil, &view, stack)) {
-			event.key.tags = IN_HOLD | blame_gc(thread, gil) |
-					 (blame_is_long_hold(gil, &view) ? IN_LONG_HOLD : 0);
+			event.key.tags =
+				IN_HOLD | blame_gc(thread, gil) | blame_hold_tags(gil, &view);
 			event.weight.blame = blame_waiters(gil);
 			in_python = true;
 			blame_offer_stack(thread, gil, stack, event.key.tags, SAMPLE_WEIGHT_NS,
 					  now);
-		} else if (python->runtime.layout.free_threaded && view.head.locked != 1) {
+		} else if (python->runtime.layout.free_threaded && !gil_holder(&view.head)) {
 			event.key.tags = gc_tag(&python->runtime, thread->tstate);
 			in_python = tstate_is_attached(thread->tstate, &python->runtime.layout);
 		}

@@ -14,10 +14,16 @@ struct {
 	__type(value, __u8);
 } target_pids SEC(".maps");
 
+/*
+ * When a task last left the traced cgroup. It goes into the task's keys, so that one that returns
+ * is a new thread or process, with new stack ids and a new count of GIL waiters.
+ */
+TASK_STORAGE(departures, __u64);
+
 /* Set once the first snapshot has taken in the targets: from then on, pids could be reused. */
 bool adopted = false;
 
-/* The number that a struct pid has for the tracer, or 0. */
+/* The number of the struct pid at `address` in the tracer's PID namespace, or 0 if it has none. */
 __noinline int visible_number(__u64 address)
 {
 	struct pid *pid = (struct pid *)address;
@@ -55,7 +61,7 @@ static __always_inline bool is_in_cgroup(struct task_struct *task)
 	for (int i = 0; i < MAX_ANCESTORS && cgroup; i++) {
 		if (BPF_CORE_READ(cgroup, kn, id) == settings.cgroup_id)
 			return true;
-		/* `self` is a cgroup's first member, and one relocated type fewer. */
+		/* `self` is a cgroup's first member, so the cast saves relocating another type. */
 		cgroup = (struct cgroup *)BPF_CORE_READ(cgroup, self.parent);
 	}
 	return false;
@@ -100,23 +106,33 @@ static __always_inline void identity_refresh(struct task_struct *task,
 	BPF_CORE_READ_INTO(&identity->process_comm, task, group_leader, comm);
 }
 
-/* An exec from a second thread takes over the leader's id and start time, so the process's key
- * holds. */
+static __always_inline __u64 task_key(struct task_struct *task, __u32 id)
+{
+	const __u64 *left_ns = settings.scope == SCOPE_CGROUP
+				       ? bpf_task_storage_get(&departures, task, NULL, 0)
+				       : NULL;
+
+	return (task->start_time + (left_ns ? *left_ns : 0)) << PID_BITS | id;
+}
+
+/* A thread that execs takes over the leader's id and start time, so the process keeps its key. */
 static __always_inline void identity_read(struct task_struct *task,
 					  struct thread_identity *identity)
 {
+	identity->process_key = task_key(task->group_leader, visible_pid(task));
+	identity->pid = identity->process_key & ((1 << PID_BITS) - 1);
 	identity->tid = visible_tid(task);
-	identity->pid = visible_pid(task);
-	identity->process_key =
-		BPF_CORE_READ(task, group_leader, start_time) << PID_BITS | identity->pid;
 	identity->image = identity->process_key + (task->self_exec_id << PID_BITS);
 	identity_refresh(task, identity);
 }
 
-static __always_inline __u64 thread_key(struct task_struct *task,
-					const struct thread_identity *identity)
+/* Whether a traced thread has left the cgroup, or its process has left and come back. */
+static __always_inline bool has_departed(struct task_struct *task,
+					 const struct thread_identity *identity)
 {
-	return task->start_time << PID_BITS | identity->tid;
+	return settings.scope == SCOPE_CGROUP &&
+	       (!is_in_cgroup(task) ||
+		task_key(task->group_leader, identity->pid) != identity->process_key);
 }
 
 __noinline int notice_image(const struct thread_identity *identity)
@@ -139,7 +155,10 @@ static __always_inline void notice_targets(void)
 
 #define MAPPING_NOTICE_GAP_NS (2 * NS_PER_MS)
 
-/* A new library may be an interpreter, or need unwind tables. libc sets the thread pointer late. */
+/*
+ * Tells user space when the process has mapped code, which may be an interpreter or need unwind
+ * tables, or when the thread pointer has changed: libc sets it only after the exec.
+ */
 static __always_inline void notice_mappings(struct task_struct *task, struct thread *thread,
 					    __u64 pages, __u64 now)
 {

@@ -1,6 +1,7 @@
 /* Brings a thread's record up to a given instant, in the middle of whatever the thread is doing. */
 #pragma once
 
+#include "core/gil_gap.h"
 #include "hooks/profile.h"
 #include "hooks/scope.h"
 #include "hooks/takes.h"
@@ -14,6 +15,10 @@ static __always_inline void snapshot_wait(struct thread *thread, const struct cy
 	bool ended = cycle->end_ns - cycle->in_ns > SETTLED_SLICE_NS;
 
 	if (!thread->wait.start_ns)
+		return;
+	/* A long stop is left out of the wait, whose start is then unknown until the stop ends. */
+	if (thread->clock.stopped && !thread->clock.in_ns &&
+	    cycle->end_ns - cycle->out_ns >= LONG_STOP_NS)
 		return;
 	*open = thread->stall;
 	wait_describe(thread, thread->wait.start_ns, ended ? cycle->in_ns : 0, open);
@@ -34,6 +39,7 @@ static __always_inline void snapshot_blame(struct task_struct *task, struct thre
 		profile_recall_hold(task, thread);
 	holds_off_cpu = !thread->clock.in_ns && thread->offcpu.tags & IN_HOLD;
 	profile_describe_cycle(thread, &record->open_cycle);
+	record->totals.free_gil_ns += thread->waiter.free_ns;
 	if (!python)
 		return;
 	gil = gil_record_of(python, thread);
@@ -51,7 +57,7 @@ static __always_inline void snapshot_blame(struct task_struct *task, struct thre
 	}
 }
 
-/* `thread` is a copy, or else is no longer live. */
+/* Changes `thread`, which must be a copy or no longer live. */
 static __always_inline void snapshot_settle(struct task_struct *task, struct thread *thread,
 					    __u64 now)
 {
@@ -64,6 +70,7 @@ static __always_inline void snapshot_settle(struct task_struct *task, struct thr
 	record->totals.counters[COUNTER_PAGE_FAULTS] =
 		task_page_faults(task) - thread->faults_before;
 	clock_settle(task, thread, now, &record->open_cycle);
+	gap_end(task, thread, &record->open_cycle);
 	snapshot_wait(thread, &record->open_cycle);
 	if (settings.profile)
 		snapshot_blame(task, thread, now);

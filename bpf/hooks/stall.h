@@ -26,7 +26,7 @@ static __always_inline void stall_end_cycle(struct task_struct *task, struct thr
 /* Returns how long the waiter has seen the GIL held without a break. */
 static __always_inline __u64 stall_time_hold(struct hold_watch *watch, const struct gil_view *view)
 {
-	__u64 interval_ns = view->head.interval_us * NS_PER_US;
+	__u64 interval_ns = gil_interval_ns(&view->head);
 
 	if (!view->continues_wait || watch->number != view->head.switch_number) {
 		watch->number = view->head.switch_number;
@@ -57,7 +57,7 @@ static __always_inline void stall_watch(void *ctx, struct thread *thread,
 		.context = CONTEXT_IRQS_OFF,
 		.python_only = true,
 	};
-	__u64 interval_ns = view->head.interval_us * NS_PER_US;
+	__u64 interval_ns = gil_interval_ns(&view->head);
 	__u64 waited_ns = view->now - thread->wait.start_ns;
 	__u64 hold_ns = stall_time_hold(watch, view);
 	bool same_holder = stall->holder_thread_pointer && stall->hold_number == watch->number;
@@ -69,7 +69,7 @@ static __always_inline void stall_watch(void *ctx, struct thread *thread,
 
 	if (!stall->stack)
 		stall->stack = profile_stack(ctx, thread, python, CONTEXT_IRQS_OFF, view->now);
-	if (view->head.locked != 1 || view->head.last_holder == thread->tstate ||
+	if (!gil_holder(&view->head) || gil_is_held_by(&view->head, thread->tstate) ||
 	    (stall->holder_thread_pointer && hold_ns <= stall->hold_ns))
 		return;
 	stall->hold_ns = hold_ns;

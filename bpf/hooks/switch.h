@@ -1,6 +1,7 @@
 /* What happens at a context switch. `stacks` is a compile-time constant. */
 #pragma once
 
+#include "core/gil_gap.h"
 #include "hooks/scope.h"
 #include "hooks/sleep.h"
 #include "hooks/stall.h"
@@ -25,8 +26,8 @@ static __always_inline void switch_idle(bool leaving)
 }
 
 /*
- * For the current task. Returns whether the GIL has to be read. `view` comes with its futex set if
- * that may be a GIL's. Only a profile has the process at hand already.
+ * Works out which GIL the current thread uses, and whether it blocks on it. view->futex is set if
+ * that is possible. `python` is looked up here unless profiling. Returns whether to read the GIL.
  */
 __noinline int switch_find_gil(struct thread *thread, struct python_process *python,
 			       struct gil_view *view)
@@ -39,12 +40,15 @@ __noinline int switch_find_gil(struct thread *thread, struct python_process *pyt
 	if (!settings.profile)
 		python = python_of(task, thread);
 	notice_mappings(task, thread, code_pages, view->now);
-	if (!python)
+	if (!python) {
+		if (view->futex && !view->runnable)
+			gap_begin(task, thread, view->futex);
 		return false;
+	}
 	if (view->futex)
 		view->block = gil_classify(thread, python, view->futex);
 	if (view->block == BLOCK_NONE && !settings.profile &&
-	    !(thread->wait.start_ns && view->runnable))
+	    !(thread->wait.start_ns && is_interrupted(view)))
 		return false;
 	if (view->block != BLOCK_NONE && thread->between_gils)
 		thread->tstate = current_tstate(task, &python->runtime);
@@ -59,7 +63,7 @@ static __always_inline bool switch_gil(struct task_struct *task, struct thread *
 				       bool profile)
 {
 	struct syscall call = task_syscall(task);
-	bool may_block = gil_may_own(thread, &call) && !task_is_stopped(task);
+	bool may_block = gil_may_own(thread, &call) && !view->stopped;
 	bool concerned = false;
 
 	view->futex = may_block ? call.first : 0;
@@ -68,7 +72,7 @@ static __always_inline bool switch_gil(struct task_struct *task, struct thread *
 		thread->tstate_credit--;
 		view->block = gil_block_at(thread, call.first);
 		concerned = true;
-	} else if (profile || may_block || (thread->wait.start_ns && view->runnable)) {
+	} else if (profile || may_block || (thread->wait.start_ns && is_interrupted(view))) {
 		concerned = switch_find_gil(thread, python, view);
 	}
 	if (concerned && gil_read(thread, &view->head)) {
@@ -88,18 +92,27 @@ static __always_inline void switch_in(struct task_struct *task, struct thread *t
 {
 	if (thread->clock.in_ns && thread->clock.out_seen)
 		count_loss(LOSS_SWITCHES);
-	thread->clock.in_ns = now;
+	clock_switch_in(task, thread, now);
+	if (thread->clock.stopped)
+		wait_skip_stop(thread, now - thread->clock.out_ns);
 	if (stacks && settings.profile)
 		profile_switch_in(task, thread, now);
 }
 
-/* Comes before anything that the running thread is charged, which would take in its time off CPU.
- */
+/* Call before charging a running thread anything, or its time off CPU would be charged too. */
 static __always_inline void switch_in_if_missed(struct task_struct *task, struct thread *thread,
 						__u64 now, bool stacks)
 {
 	if (!thread->clock.in_ns)
 		switch_in(task, thread, clock_missed_switch_in(task, &thread->clock, now), stacks);
+}
+
+static __always_inline enum thread_state state_after_switch(const struct thread *thread,
+							    const struct gil_view *view)
+{
+	if (thread->wait.start_ns && !view->stopped)
+		return STATE_GIL_WAIT;
+	return view->runnable ? STATE_RUN_QUEUE : STATE_SLEEP;
 }
 
 static __always_inline void switch_out(void *ctx, struct task_struct *task, struct thread *thread,
@@ -111,22 +124,21 @@ static __always_inline void switch_out(void *ctx, struct task_struct *task, stru
 	/* The stack walkers need the BPF stack; without them, a local stays in registers. */
 	struct cycle local = {}, *cycle = stacks ? &thread->record.open_cycle : &local;
 
+	view.stopped = !view.runnable && task_is_stopped(task);
 	thread->sequence++;
-	barrier();
+	order_accesses();
 	switch_in_if_missed(task, thread, now, stacks);
 	clock_end(task, thread, now, cycle);
+	gap_end(task, thread, cycle);
 	if (profile)
 		profile_end_cycle(thread, cycle);
-	if (stacks && settings.stall_ns)
+	if (stacks && settings.stall_ns && !view.stopped && !thread->clock.stopped)
 		stall_end_cycle(task, thread);
 	if (!settings.gil || !switch_gil(task, thread, python, &view, profile))
 		python = NULL;
 	else if (stacks && !profile && view.block != BLOCK_NONE)
 		python = python_of(task, thread);
-	clock_begin(task, thread, now,
-		    thread->wait.start_ns ? STATE_GIL_WAIT
-					  : (view.runnable ? STATE_RUN_QUEUE : STATE_SLEEP));
-	thread->clock.stopped = !view.runnable && task_is_stopped(task);
+	clock_begin(task, thread, now, state_after_switch(thread, &view), view.stopped);
 	if (settings.sleep_reasons && thread->clock.off_state == STATE_SLEEP &&
 	    !thread->clock.stopped)
 		sleep_explain_current(thread);
@@ -138,7 +150,7 @@ static __always_inline void switch_out(void *ctx, struct task_struct *task, stru
 	}
 	if (stacks && settings.stall_ns && python && view.block != BLOCK_NONE)
 		stall_watch(ctx, thread, python, &view);
-	barrier();
+	order_accesses();
 	thread->sequence++;
 }
 

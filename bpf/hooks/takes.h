@@ -39,7 +39,8 @@ static __always_inline void takes_drop(struct task_struct *task, struct thread *
 		send_span(thread, SPAN_GIL_HOLD, since_ns, now, STACK_NONE, 0);
 }
 
-/* A probe outlasts an exec for a while, beside the one for the new image. */
+/* After an exec the old image's probe stays attached for a while: `probed_image` tells which fired.
+ */
 static __always_inline void takes_signal(__u64 condvar, __u64 probed_image)
 {
 	struct task_struct *task = bpf_get_current_task_btf();

@@ -45,14 +45,9 @@ static int choose_maps(struct gilscope_bpf *bpf, const struct capture_options *o
 {
 	const struct settings *settings = &options->settings;
 	struct bpf_map *always[] = {
-		bpf->maps.events,
-		bpf->maps.threads,
-		bpf->maps.pythons,
-		bpf->maps.attach_holders,
-		bpf->maps.target_pids,
-		bpf->maps.idle_records,
-		bpf->maps.task_iter_scratch,
-		bpf->maps.handover_logs,
+		bpf->maps.events,	  bpf->maps.threads,	       bpf->maps.pythons,
+		bpf->maps.attach_holders, bpf->maps.departures,	       bpf->maps.target_pids,
+		bpf->maps.idle_records,	  bpf->maps.task_iter_scratch, bpf->maps.handover_logs,
 	};
 	unsigned ring_bytes = settings->profile ? PROFILE_RING_BYTES : RING_BYTES;
 	struct bpf_map *map;
