@@ -1,5 +1,6 @@
 #include "base/log.h"
 
+#include <errno.h>
 #include <stdio.h>
 
 #include "base/text.h"
@@ -32,6 +33,43 @@ int log_error(int error, const char *format, ...)
 	log_line("gilscope: ", format, arguments);
 	va_end(arguments);
 	return error;
+}
+
+static const char *remedy_for(int error, const char *otherwise)
+{
+	switch (-error) {
+	case EMFILE:
+		return "raise the limit on open files (RLIMIT_NOFILE, ulimit -n)";
+	case ENFILE:
+		return "raise the system's limit on open files (fs.file-max)";
+	case EFBIG:
+		return "raise the limit on file size (RLIMIT_FSIZE, ulimit -f)";
+	case ENOMEM:
+		return "free some memory, or raise gilscope's limit on it";
+	case ENOSPC:
+	case EDQUOT:
+		return "free some space or choose another disk";
+	case EPIPE:
+		return "keep a reader on the pipe, or write to a file";
+	default:
+		return otherwise;
+	}
+}
+
+int log_failure(int error, const char *remedy, const char *format, ...)
+{
+	g_autofree char *what = NULL;
+	va_list arguments;
+
+	va_start(arguments, format);
+	what = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	if (error == -ECANCELED) /* from base/write_queue.h */
+		return log_error(error,
+				 "%s: gave up at a signal, as nothing reads it or its reader is "
+				 "slow; check the reader",
+				 what);
+	return log_error(error, "%s: %s; %s", what, g_strerror(-error), remedy_for(error, remedy));
 }
 
 void log_status(const char *format, ...)

@@ -12,6 +12,7 @@
 
 #include "base/invoker.h"
 #include "base/log.h"
+#include "base/write_queue.h"
 
 #define MAX_LINKS 40 /* as in the kernel */
 #define FILE_MODE 0644
@@ -43,13 +44,11 @@ static int fail(const struct output *output, int error)
 {
 	const char *remedy = "choose another path";
 
-	if (error == -ENOSPC || error == -EDQUOT)
-		remedy = "free some space or choose another disk";
-	else if (error == -ENOENT)
+	if (error == -ENOENT)
 		remedy = "create the directory or choose another path";
-	else if (error == -EPIPE || error == -ENXIO)
+	else if (error == -ENXIO)
 		remedy = "keep a reader on the pipe";
-	return log_error(error, "cannot write %s: %s; %s", output->path, strerror(-error), remedy);
+	return log_failure(error, remedy, "cannot write %s", output->path);
 }
 
 static int enter(struct output *output, const char *name, int flags)
@@ -154,6 +153,52 @@ static int open_temporary(struct output *output, mode_t mode)
 	return 0;
 }
 
+int output_descriptor(const char *path)
+{
+	static const char *const directories[] = {"/dev/fd/", "/proc/self/fd/"};
+	guint64 fd;
+
+	if (!strcmp(path, "-") || !strcmp(path, "/dev/stdout"))
+		return STDOUT_FILENO;
+	if (!strcmp(path, "/dev/stderr"))
+		return STDERR_FILENO;
+	for (size_t i = 0; i < G_N_ELEMENTS(directories); i++)
+		if (g_str_has_prefix(path, directories[i]) &&
+		    g_ascii_string_to_unsigned(path + strlen(directories[i]), 10, 0, INT_MAX, &fd,
+					       NULL))
+			return (int)fd;
+	return -1;
+}
+
+/* A duplicate shares the file's offset, and works for a socket, which cannot be opened again. */
+static int open_descriptor(struct output *output, int fd)
+{
+	/* gilscope's own descriptors are close-on-exec, which an inherited one cannot be. */
+	if (fcntl(fd, F_GETFD) != 0)
+		return refuse(output, -EBADF,
+			      fd > STDERR_FILENO ? "that descriptor is not open; sudo closes such "
+						   "descriptors, so use `-o - | COMMAND`"
+						 : "it is closed; open it, or name a file");
+	if ((fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY)
+		return refuse(output, -EBADF, "it is open only for reading; choose another path");
+	output->in_place = true;
+	output->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	return output->fd < 0 ? fail(output, -errno) : 0;
+}
+
+/* Container images often link a log's name to /dev/stdout. Root follows no other link at the end.
+ */
+static int open_link(struct output *output)
+{
+	char target[PATH_MAX] = "";
+
+	if (readlinkat(output->directory, output->name, target, sizeof(target) - 1) > 0 &&
+	    target[0] == '/' && output_descriptor(target) >= 0)
+		return open_descriptor(output, output_descriptor(target));
+	return refuse(output, -ELOOP,
+		      "it is a symbolic link; give the real path, or use - for stdout");
+}
+
 static int open_file(struct output *output)
 {
 	const uint64_t pinned = STATX_ATTR_MOUNT_ROOT | STATX_ATTR_IMMUTABLE | STATX_ATTR_APPEND;
@@ -168,33 +213,12 @@ static int open_file(struct output *output)
 	if (S_ISCHR(old.stx_mode) || S_ISFIFO(old.stx_mode))
 		return open_in_place(output);
 	if (S_ISLNK(old.stx_mode))
-		return refuse(output, -ELOOP,
-			      "it is a symbolic link; remove it, give the real path, or use - for "
-			      "stdout");
+		return open_link(output);
 	if (S_ISDIR(old.stx_mode))
 		return refuse(output, -EISDIR, "it is a directory; name a file in it");
 	if (!S_ISREG(old.stx_mode) || old.stx_attributes & pinned)
 		return refuse(output, -EPERM, "it cannot be replaced; choose another path");
 	return open_temporary(output, FILE_MODE & (old.stx_mode | S_IRUSR | S_IWUSR));
-}
-
-static int open_stdout(struct output *output)
-{
-	output->in_place = true;
-	output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-	return output->fd < 0 ? fail(output, -errno) : 0;
-}
-
-int output_write_all(int fd, const void *data, size_t size)
-{
-	for (size_t done = 0; done < size;) {
-		ssize_t written = write(fd, (const char *)data + done, size - done);
-
-		if (written < 0 && errno != EINTR)
-			return -errno;
-		done += MAX(written, 0);
-	}
-	return 0;
 }
 
 /* stdio remembers that a write failed, but not why. */
@@ -203,17 +227,16 @@ static ssize_t write_keeping_error(void *cookie, const char *data, size_t size)
 	struct output *output = cookie;
 
 	if (!output->error)
-		output->error = output_write_all(output->fd, data, size);
+		output->error = write_queue_add(output->fd, data, size);
 	return output->error ? 0 : (ssize_t)size;
 }
 
 int output_open(const char *path, struct output **result)
 {
 	struct output *output = g_new0(struct output, 1);
-	bool is_stdout = !strcmp(path, "-");
-	int error;
+	int error, fd = output_descriptor(path);
 
-	output->path = g_strdup(is_stdout ? "standard output" : path);
+	output->path = g_strdup(strcmp(path, "-") ? path : "standard output");
 	output->directory = AT_FDCWD;
 	output->fd = -1;
 	output->stream =
@@ -222,7 +245,7 @@ int output_open(const char *path, struct output **result)
 	    setvbuf(output->stream, output->buffer, _IOFBF, sizeof(output->buffer)))
 		error = fail(output, -ENOMEM);
 	else
-		error = is_stdout ? open_stdout(output) : open_file(output);
+		error = fd >= 0 ? open_descriptor(output, fd) : open_file(output);
 	if (error)
 		g_clear_pointer(&output, output_free);
 	*result = output;
@@ -251,12 +274,31 @@ static int put_in_place(struct output *output)
 	return 0;
 }
 
-int output_commit(struct output *output)
+void output_make_public(struct output *output)
+{
+	if (!output->in_place && fchmod(output->fd, FILE_MODE))
+		log_debug("%s keeps its mode: %m", output->path);
+}
+
+bool output_is_full(const struct output *output)
+{
+	return write_queue_is_full(output->fd, BACKLOG_OF_REPORTS);
+}
+
+int output_commit_queued(struct output *output)
 {
 	fflush(output->stream);
 	if (!output->error && !output->in_place)
 		output->error = put_in_place(output);
 	return output->error ? fail(output, output->error) : 0;
+}
+
+int output_commit(struct output *output)
+{
+	fflush(output->stream);
+	if (!output->error)
+		output->error = write_queue_drain(output->fd);
+	return output_commit_queued(output);
 }
 
 void output_free(struct output *output)

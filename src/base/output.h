@@ -4,12 +4,22 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdio.h>
 
 struct output;
 
-/* "-" is stdout. A character device or a FIFO is written in place. */
+/* A descriptor, a character device or a FIFO is written in place, through base/write_queue.h. */
 int output_open(const char *path, struct output **output);
+
+/* The descriptor that "-", /dev/stdout, /dev/stderr or /dev/fd/N stands for; else -1. */
+int output_descriptor(const char *path);
+
+/* Gives a new file mode 0644, whatever the umask and the mode of the file that it replaces. */
+void output_make_public(struct output *output);
+
+/* Whether a pipe's reader is so far behind that the event loop should write no more for now. */
+bool output_is_full(const struct output *output);
 
 /* Writers need not check this stream: its first error is kept for output_commit(). */
 FILE *output_stream(struct output *output);
@@ -17,8 +27,8 @@ FILE *output_stream(struct output *output);
 /* Once only. On failure, a file that had the name before is untouched. */
 int output_commit(struct output *output);
 
+/* The same, but without waiting for a pipe's reader. */
+int output_commit_queued(struct output *output);
+
 /* Discards the file unless it was committed. */
 void output_free(struct output *output);
-
-/* Writes all of it. Returns 0 or a negative errno, and logs nothing. */
-int output_write_all(int fd, const void *data, size_t size);

@@ -1,60 +1,95 @@
 #include "base/signals.h"
 
 #include <errno.h>
-#include <poll.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/signalfd.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/relay.h"
+#include "base/streams.h"
+#include "base/threads.h"
+#include "base/write_queue.h"
 
-#define PATIENCE_MS 1000
+static sigset_t taken, ending;
+static int notice_fd;
+static bool relay_deferred;
 
-/* A reader that has stopped reading would keep the main thread in write(), deaf to Ctrl-C. */
-static void *watch_stuck_output(void *unused)
+void signals_defer_relay(void)
 {
-	struct pollfd signals = {.events = POLLIN},
-		      output = {.fd = STDOUT_FILENO, .events = POLLOUT};
-	sigset_t ending;
+	relay_deferred = true;
+}
+
+static bool is_echo(int number)
+{
+	static gint64 echo_until_us[NSIG];
+
+	if (g_get_monotonic_time() < echo_until_us[number])
+		return true;
+	echo_until_us[number] = g_get_monotonic_time() + SIGNAL_ECHO_MS * G_TIME_SPAN_MILLISECOND;
+	return false;
+}
+
+static void handle(const siginfo_t *info)
+{
+	struct signalfd_siginfo notice = {.ssi_signo = info->si_signo, .ssi_code = info->si_code};
+	bool ends = sigismember(&ending, info->si_signo);
+	bool for_gilscope = info->si_signo == SIGCHLD || info->si_signo == SIGQUIT;
+
+	if (ends)
+		write_queue_note_signal(is_echo(info->si_signo));
+	if (!for_gilscope && !(ends && relay_deferred))
+		relay_signal(info->si_signo, info->si_code <= SI_USER ? info->si_pid : 0);
+	if ((ends || for_gilscope) && write(notice_fd, &notice, sizeof(notice)) < 0)
+		log_debug("signal %d came too late: %m", info->si_signo);
+}
+
+static void *take_signals(void *unused)
+{
+	siginfo_t info;
+
+	for (;;)
+		if (sigwaitinfo(&taken, &info) > 0)
+			handle(&info);
+	return NULL;
+}
+
+static void choose_signals(void)
+{
+	/* These would kill gilscope and orphan the command, for which they are meant. */
+	static const int relayed[] = {SIGHUP, SIGUSR1, SIGUSR2, SIGALRM, SIGPWR};
+	struct sigaction hangup;
 
 	sigemptyset(&ending);
 	sigaddset(&ending, SIGINT);
 	sigaddset(&ending, SIGTERM);
-	signals.fd = signalfd(-1, &ending, SFD_CLOEXEC);
-	while (signals.fd >= 0 && poll(&signals, 1, -1) > 0) {
-		if (!poll(&output, 1, PATIENCE_MS) && poll(&signals, 1, 0) > 0) {
-			log_error(0, "stopped with output unwritten, as nothing reads it: check "
-				     "the pipe's reader");
-			_exit(EXIT_FAILURE);
-		}
-		g_usleep(PATIENCE_MS * 1000 / 10);
-	}
-	return NULL;
+	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN) /* not under nohup */
+		sigaddset(&ending, SIGHUP);
+	taken = ending;
+	sigaddset(&taken, SIGQUIT);
+	sigaddset(&taken, SIGCHLD);
+	for (size_t i = 0; i < G_N_ELEMENTS(relayed) && relay_command_pid(); i++)
+		sigaddset(&taken, relayed[i]);
 }
 
 int signals_open(void)
 {
-	struct sigaction hangup;
-	struct stat output;
-	sigset_t signals;
-	int fd;
+	int ends[2], error;
 
-	sigemptyset(&signals);
-	sigaddset(&signals, SIGINT);
-	sigaddset(&signals, SIGTERM);
-	sigaddset(&signals, SIGQUIT);
-	sigaddset(&signals, SIGCHLD);
-	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN) /* not under nohup */
-		sigaddset(&signals, SIGHUP);
+	if (pipe2(ends, O_CLOEXEC))
+		return log_failure(-errno, "close some files", "cannot wait for signals");
+	notice_fd = ends[1];
+	fcntl(notice_fd, F_SETFL, O_NONBLOCK);
+	choose_signals();
 	signal(SIGPIPE, SIG_IGN);
-	sigprocmask(SIG_BLOCK, &signals, NULL);
-	if (!fstat(STDOUT_FILENO, &output) &&
-	    (S_ISFIFO(output.st_mode) || S_ISSOCK(output.st_mode)))
-		g_thread_unref(g_thread_new("watchdog", watch_stuck_output, NULL));
-	fd = signalfd(-1, &signals, SFD_CLOEXEC);
-	if (fd < 0)
-		return log_error(-errno,
-				 "cannot wait for signals (%m): raise the limit on open files");
-	return fd;
+	sigprocmask(SIG_BLOCK, &taken, NULL);
+	error = threads_start(take_signals, NULL);
+	if (error) {
+		sigprocmask(SIG_UNBLOCK, &taken, NULL);
+		return log_failure(error, "raise the limit on processes (ulimit -u, pids.max)",
+				   "cannot start a thread");
+	}
+	streams_open();
+	return ends[0];
 }

@@ -1,7 +1,13 @@
+/* A thread takes the signals, so that a launched command gets them however busy gilscope is. */
 #pragma once
 
 /*
- * Blocks SIGINT, SIGTERM, SIGHUP, SIGQUIT and SIGCHLD, and returns a signalfd for them. A closed
- * pipe becomes an error from write(). Reports its own failure.
+ * Returns a descriptor that yields a struct signalfd_siginfo for each SIGINT, SIGTERM, SIGHUP,
+ * SIGQUIT and SIGCHLD. From here on, a closed pipe is an error from write(), and stdout and stderr
+ * are queued (base/streams.h). Call it once, after any launch_prepare() and before any thread is
+ * started. Reports its own failure.
  */
 int signals_open(void);
+
+/* Leaves it to the descriptor's reader to relay the signals that end a run. */
+void signals_defer_relay(void);

@@ -56,11 +56,12 @@ static int attach_timers(struct capture *capture, double hz)
 		if (error == -ENODEV) /* offline */
 			continue;
 		if (error)
-			return log_error(
-				error,
-				"cannot start the sampling timer (%s): grant CAP_SYS_ADMIN, "
-				"or set kernel.perf_event_paranoid to 2 or less",
-				g_strerror(-error));
+			return log_failure(error,
+					   error == -EACCES || error == -EPERM
+						   ? "grant CAP_SYS_ADMIN, or set "
+						     "kernel.perf_event_paranoid to 2 or less"
+						   : "use a kernel with CONFIG_PERF_EVENTS=y",
+					   "cannot start the sampling timer");
 		g_ptr_array_add(capture->samplers, link);
 	}
 	return 0;

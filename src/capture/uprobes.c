@@ -27,8 +27,9 @@ struct uprobe {
 struct uprobe_worker {
 	struct capture *capture;
 	GThread *thread;
-	GAsyncQueue *jobs; /* each probe twice, to attach it and to free it; lastly the worker */
-	GQueue stale;	   /* struct bpf_link */
+	GAsyncQueue *jobs;    /* each probe twice, to attach it and to free it; lastly the worker */
+	_Atomic bool closing; /* all that is stale from now on is left to the detacher's pool */
+	GQueue stale;	      /* struct bpf_link */
 	_Atomic unsigned probes; /* in the kernel, stale or not */
 };
 
@@ -70,7 +71,7 @@ static void attach(struct capture *capture, struct uprobe *uprobe)
 /* NULL if it is time for a removal. */
 static void *next_job(struct uprobe_worker *worker, bool was_quiet)
 {
-	if (!worker->stale.length)
+	if (!worker->stale.length || worker->closing)
 		return g_async_queue_pop(worker->jobs);
 	if (worker->stale.length > MAX_STALE)
 		return NULL;
@@ -136,6 +137,7 @@ void uprobe_worker_free(struct uprobe_worker *worker)
 	if (worker->probes > MAX_SILENT_REMOVALS)
 		log_status("Removing %u uprobes, which can take the kernel 0.1 s each.",
 			   worker->probes);
+	worker->closing = true;
 	g_async_queue_push(worker->jobs, worker);
 	g_thread_join(worker->thread);
 	while (worker->stale.length)

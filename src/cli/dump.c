@@ -95,7 +95,7 @@ static int dump_at_signals(struct launch *launch, int signal_fd, struct dump_opt
 
 static int run_command(char **command, struct dump_options chosen)
 {
-	struct launch launch = {0};
+	struct launch launch = {.dump_at_signals = true};
 	int error = launch_prepare(&launch, command), signal_fd;
 
 	if (error)
@@ -103,7 +103,7 @@ static int run_command(char **command, struct dump_options chosen)
 	signal_fd = signals_open();
 	error = MIN(signal_fd, 0) ?: launch_release(&launch) ?: dump_at_signals(&launch, signal_fd, chosen);
 	launch_finish(&launch, signal_fd);
-	return error && !launch.failed ? EXIT_FAILURE : launch.status;
+	return launch_exit_status(&launch, error);
 }
 
 int dump_main(int argc, char **argv)

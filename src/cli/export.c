@@ -1,6 +1,5 @@
 /* gilscope export: Prometheus metrics in a file, for node_exporter's textfile collector. */
 #include <errno.h>
-#include <sys/stat.h>
 
 #include "base/log.h"
 #include "base/output.h"
@@ -84,8 +83,12 @@ static int write_file(const struct exporter *exporter)
 
 	if (error)
 		return error;
-	prometheus_write(output_stream(output), exporter->counters, &exporter->status);
-	error = output_commit(output);
+	output_make_public(output); /* node_exporter runs as another user */
+	/* A pipe's slow reader misses only versions that a later one replaces. */
+	if (!exporter->status.tracing || !output_is_full(output)) {
+		prometheus_write(output_stream(output), exporter->counters, &exporter->status);
+		error = (exporter->status.tracing ? output_commit_queued : output_commit)(output);
+	}
 	output_free(output);
 	return error;
 }
@@ -109,8 +112,6 @@ static int export_until_end(struct exporter *exporter, struct session *session)
 
 	if (error)
 		return error;
-	/* node_exporter runs as another user. A launched command has its own mask by now. */
-	umask(S_IWGRP | S_IWOTH);
 	/* Series that start from nothing, and at once, give rate() the whole run. */
 	counters_add(exporter->counters, first.report);
 	window_clear(&first);

@@ -17,6 +17,7 @@ struct hist {
 	struct session_options session;
 	struct hist_format format;
 	bool json;
+	uint64_t duration_ns;
 	uint64_t interval_ns;
 	uint64_t count;
 };
@@ -30,6 +31,8 @@ static const struct argp_option options[] = {
 	{"gil-wait", 'G', NULL, 0, "waits for the GIL", 0},
 	{"gil-hold", 'H', NULL, 0, "holds of the GIL; implies --uprobes", 0},
 	{.doc = "Output:", .group = 2},
+	{"duration", 'd', "SECONDS", 0,
+	 "stop after this long, and not only at Ctrl-C or the target's exit", 0},
 	{"timestamp", 'T', NULL, 0, "print the time of each report", 0},
 	{"milliseconds", 'm', NULL, 0, "buckets in milliseconds, not microseconds", 0},
 	{"pids", 'P', NULL, 0, "a histogram for each process", 0},
@@ -69,6 +72,9 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 		}
 	}
 	switch (key) {
+	case 'd':
+		hist->duration_ns = options_duration(state, "duration", argument, NS_PER_SECOND);
+		return 0;
 	case 'T':
 		hist->format.timestamp = true;
 		return 0;
@@ -110,7 +116,7 @@ static const struct argp argp = {
 	.doc = "Shows where each thread's time went, every INTERVAL seconds or once at the end.\v"
 	       "Examples:\n"
 	       "  gilscope -p 1234 1              a report every second\n"
-	       "  gilscope -p 1234 -G -L 10 1     each thread's GIL waits over 10 seconds\n"
+	       "  gilscope -p 1234 -G -L -d 10    each thread's GIL waits over 10 seconds\n"
 	       "  gilscope -p 1234 -f --json 5    a server and its workers, as JSON lines\n"
 	       "  gilscope -- python3 job.py      one report when the command ends",
 };
@@ -142,6 +148,7 @@ int hist_main(int argc, char **argv)
 
 	error = session_start(&hist.session, &session);
 	if (!error)
-		error = run_windows(session, hist.interval_ns, hist.count, print_window, &hist);
+		error = run_windows_for(session, hist.duration_ns, hist.interval_ns, hist.count,
+					print_window, &hist);
 	return session_finish(session, error);
 }

@@ -3,7 +3,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/inherited.h"
 #include "base/log.h"
+#include "base/streams.h"
 #include "cli/commands.h"
 #include "cli/options.h"
 
@@ -34,22 +36,24 @@ static void print_overview(void)
 	     "follow.\n");
 }
 
-/* Otherwise an output file could become stderr. Read-only, so that a write to it still fails. */
+/*
+ * Keeps an output file from becoming a closed stdout or stderr. A write to the stand-in still
+ * fails, and a launched command still finds the descriptor closed.
+ */
 static void fill_closed_descriptors(void)
 {
 	int fd;
 
 	do
-		fd = open("/dev/null", O_RDONLY);
+		fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
 	while (fd >= 0 && fd <= STDERR_FILENO);
 	close(fd);
 }
 
-int main(int argc, char **argv)
+static int run_command(int argc, char **argv)
 {
 	const char *first = argc > 1 ? argv[1] : "";
 
-	fill_closed_descriptors();
 	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
 		if (!strcmp(first, commands[i].name))
 			return commands[i].run(argc - 1, argv + 1);
@@ -65,4 +69,15 @@ int main(int argc, char **argv)
 		print_overview();
 	argv[0] = "hist";
 	return hist_main(argc, argv);
+}
+
+int main(int argc, char **argv)
+{
+	int status, error;
+
+	inherited_save();
+	fill_closed_descriptors();
+	status = run_command(argc, argv);
+	error = streams_finish();
+	return status ?: error ? EXIT_FAILURE : EXIT_SUCCESS;
 }

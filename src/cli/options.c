@@ -1,14 +1,18 @@
 #include "cli/options.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/log.h"
 
 #define LONGEST_DURATION_NS (3650.0 * 86400 * NS_PER_SECOND)
 #define LARGEST_PID (1 << 22)
+#define RESERVED_PIDS 300 /* as in the kernel; only a young PID namespace has lower ones */
 
 enum {
 	OPTION_NO_FOLLOW = 1024,
+	OPTION_NAME,
 };
 
 struct target_parser {
@@ -19,9 +23,10 @@ struct target_parser {
 static const struct argp_option target_options[] = {
 	{.doc = "Target (with none, every process):", .group = -2},
 	{"pid", 'p', "PID[,PID...]", 0, "trace these processes", 0},
+	{"name", OPTION_NAME, "REGEX", 0,
+	 "trace the processes whose command line matches now, as pgrep -f finds them", 0},
 	{"follow", 'f', NULL, 0,
-	 "with -p, also trace the descendants, present and future (the default of why and stalls)",
-	 0},
+	 "also trace the descendants, present and future (the default of why and stalls)", 0},
 	{"no-follow", OPTION_NO_FOLLOW, NULL, 0, "trace no descendants, not even a command's", 0},
 	{"cgroup", 'c', "CGROUP", 0, "trace the processes in this cgroup (v2) and below it", 0},
 	{"-- COMMAND [ARG...]", 0, NULL, OPTION_DOC | OPTION_NO_USAGE,
@@ -110,16 +115,51 @@ static void add_pids(const struct argp_state *state, struct targets *targets, co
 		options_refuse(state, "-p got no pid: give one or more, such as -p 1234,1235");
 }
 
+static int pid_in(const char *word)
+{
+	guint64 pid;
+
+	return word && g_ascii_string_to_unsigned(word, 10, 2, LARGEST_PID, &pid, NULL) ? (int)pid
+											: 0;
+}
+
+/*
+ * An unquoted `-p $(pgrep x)` leaves its other pids where INTERVAL and COUNT stand. Intervals are
+ * small or round numbers, so a live process's number that is neither is taken as a pid. A small
+ * one that names a namesake of the target could be either.
+ */
+static void add_unquoted_pids(struct argp_state *state, struct targets *targets)
+{
+	int first = g_array_index(targets->pids, int, 0);
+
+	for (bool in_list = false; state->next < state->argc; state->next++, in_list = true) {
+		int pid = pid_in(state->argv[state->next]);
+		bool live = pid && pid != getpid() && targets_is_process(pid);
+		bool namesake = live && pid != first && targets_have_same_name(pid, first);
+
+		if (pid <= RESERVED_PIDS && namesake)
+			options_refuse(
+				state,
+				"'%d' may be another pid, or a time: join pids with commas or "
+				"quote them, as in -p \"$(pgrep NAME)\"; for a time, write %ds",
+				pid, pid);
+		if (pid <= RESERVED_PIDS || !(in_list || namesake || (live && pid % 10)))
+			return;
+		g_array_append_val(targets->pids, pid);
+	}
+}
+
 static void check_targets(const struct argp_state *state, const struct target_parser *parser)
 {
 	const struct targets *targets = parser->targets;
 
-	if (!!targets->pids + !!targets->cgroup + !!targets->command > 1)
-		options_refuse(state, "give only one of -p, -c and -- COMMAND");
+	if (!!targets->pids + !!targets->name + !!targets->cgroup + !!targets->command > 1)
+		options_refuse(state, "give only one of -p, --name, -c and -- COMMAND");
 	if (targets->command && !targets->command[0])
 		options_refuse(state, "nothing follows --: put the command to run there");
-	if (parser->follow_given && !targets->pids && !targets->command)
-		options_refuse(state, "-f follows the children of a process: add -p PID");
+	if (parser->follow_given && !targets->pids && !targets->name && !targets->command)
+		options_refuse(state,
+			       "-f follows the children of a process: add -p PID or --name REGEX");
 }
 
 /* argp has moved past the word, unless the bad letter is in the middle of a cluster. */
@@ -144,6 +184,13 @@ static error_t parse_target(int key, char *argument, struct argp_state *state)
 	switch (key) {
 	case 'p':
 		add_pids(state, targets, argument);
+		add_unquoted_pids(state, targets);
+		return 0;
+	case OPTION_NAME:
+		if (!*argument || targets->name)
+			options_refuse(state,
+				       "--name takes one pattern, such as 'gunicorn|celery'");
+		targets->name = argument;
 		return 0;
 	case 'f':
 	case OPTION_NO_FOLLOW:
@@ -155,7 +202,7 @@ static error_t parse_target(int key, char *argument, struct argp_state *state)
 		return 0;
 	case ARGP_KEY_END:
 		check_targets(state, parser);
-		targets->follow &= targets->pids || targets->command;
+		targets->follow &= targets->pids || targets->name || targets->command;
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -177,7 +224,10 @@ static error_t parse_common(int key, char *argument, struct argp_state *state)
 			  g_strconcat("gilscope ", state->argv[0], NULL));
 		exit(EXIT_SUCCESS);
 	case ARGP_KEY_ARG:
-		options_refuse(state, "unexpected argument '%s'", argument);
+		options_refuse(state, "unexpected argument '%s'%s", argument,
+			       pid_in(argument)
+				       ? ": join pids with commas, and give a duration with -d"
+				       : "");
 	case ARGP_KEY_ERROR:
 		refuse_option(state);
 	default:
@@ -207,6 +257,7 @@ void options_parse(const struct argp *argp, int argc, char **argv, void *input,
 	const struct argp root = {.parser = share_inputs, .children = children};
 	struct target_parser parser = {.targets = targets};
 	void *inputs[] = {input, targets ? &parser : NULL};
+	int error;
 
 	for (int i = 1; targets && i < argc; i++) {
 		if (!strcmp(argv[i], "--")) {
@@ -215,4 +266,7 @@ void options_parse(const struct argp *argp, int argc, char **argv, void *input,
 		}
 	}
 	argp_parse(&root, argc, argv, ARGP_NO_ERRS | ARGP_NO_HELP | ARGP_IN_ORDER, NULL, inputs);
+	error = targets && targets->name ? targets_match_name(targets) : 0;
+	if (error)
+		exit(error == -EINVAL ? EXIT_USAGE : EXIT_FAILURE);
 }

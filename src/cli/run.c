@@ -1,10 +1,10 @@
 #include "cli/run.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <unistd.h>
 
-#include "base/log.h"
+#include "base/streams.h"
+#include "base/write_queue.h"
 #include "dump/dump.h"
 #include "report/dump_text.h"
 
@@ -39,9 +39,15 @@ bool run_until(struct session *session, uint64_t deadline_ns)
 	return wake != SESSION_ENDED;
 }
 
-int run_windows(struct session *session, uint64_t interval_ns, uint64_t count, run_window_fn *take,
-		void *context)
+bool run_output_is_full(void)
 {
+	return write_queue_is_full(STDOUT_FILENO, BACKLOG_OF_REPORTS);
+}
+
+int run_windows_for(struct session *session, uint64_t duration_ns, uint64_t interval_ns,
+		    uint64_t count, run_window_fn *take, void *context)
+{
+	uint64_t end_ns = duration_ns ? session_start_ns(session) + duration_ns : UINT64_MAX;
 	uint64_t deadline_ns = interval_ns ? session_start_ns(session) : UINT64_MAX;
 	bool last = false;
 	int error = 0;
@@ -52,7 +58,11 @@ int run_windows(struct session *session, uint64_t interval_ns, uint64_t count, r
 		/* Reports keep to their beat, but do not bunch up after one was late. */
 		if (interval_ns && (deadline_ns += interval_ns) < session_now(session))
 			deadline_ns = session_now(session) + interval_ns;
-		last = !run_until(session, deadline_ns) || !--count;
+		last = !run_until(session, MIN(deadline_ns, end_ns)) || deadline_ns >= end_ns;
+		/* The next report then covers this one's time too, so nothing is lost. */
+		if (!last && count > 1 && run_output_is_full())
+			continue;
+		last |= !--count;
 		error = session_take(session, last, &window);
 		if (!error) {
 			error = take(&window, context);
@@ -62,13 +72,13 @@ int run_windows(struct session *session, uint64_t interval_ns, uint64_t count, r
 	return error;
 }
 
+int run_windows(struct session *session, uint64_t interval_ns, uint64_t count, run_window_fn *take,
+		void *context)
+{
+	return run_windows_for(session, 0, interval_ns, count, take, context);
+}
+
 int run_flush(void)
 {
-	if (!fflush(stdout) && !ferror(stdout))
-		return 0;
-	if (errno == EPIPE)
-		return log_error(-EPIPE, "stopped because the output pipe was closed: keep its "
-					 "reader open, or write to a file");
-	return log_error(-EIO,
-			 "cannot write the output (%m): free some space, or send it elsewhere");
+	return streams_flush();
 }

@@ -11,5 +11,12 @@ typedef int run_window_fn(const struct window *window, void *context);
 int run_windows(struct session *session, uint64_t interval_ns, uint64_t count, run_window_fn *take,
 		void *context);
 
-/* Reports a failure to write to stdout. */
+/* The same, but for no longer than `duration_ns`, unless that is 0. */
+int run_windows_for(struct session *session, uint64_t duration_ns, uint64_t interval_ns,
+		    uint64_t count, run_window_fn *take, void *context);
+
+/* Whether stdout's reader is so far behind that the event loop should print no more for now. */
+bool run_output_is_full(void);
+
+/* Reports a failure to write to stdout. Does not wait for a slow reader. */
 int run_flush(void);

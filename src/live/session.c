@@ -3,7 +3,6 @@
 #include <poll.h>
 #include <stdio.h>
 #include <sys/epoll.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -51,16 +50,6 @@ static int open_polls(struct session *session)
 	return MIN(session->signal_fd, 0);
 }
 
-/* Each Python process, library and probe takes a descriptor. */
-static void raise_file_limit(void)
-{
-	struct rlimit limit;
-
-	getrlimit(RLIMIT_NOFILE, &limit);
-	limit.rlim_cur = limit.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 static struct capture_options choose_capture(struct session *session)
 {
 	const struct session_options *options = &session->options;
@@ -103,11 +92,11 @@ static int open_capture(struct session *session)
 		capture.pids = &session->launch.pid;
 		capture.pid_count = 1;
 	}
+	session->launch.stdout_to_stderr = targets->command_stdout_to_stderr;
 	if (!error && targets->command)
 		error = launch_prepare(&session->launch, targets->command);
 	if (!error)
 		error = open_polls(session);
-	raise_file_limit();
 	if (!error)
 		error = capture_open(&capture, &session->capture);
 	if (!error)
@@ -216,7 +205,7 @@ int session_finish(struct session *session, int error)
 	close(session->poll_fd);
 	close(session->signal_fd);
 	g_free(session);
-	return error && !launch.failed ? EXIT_FAILURE : launch.status;
+	return launch_exit_status(&launch, error);
 }
 
 /* Does whatever is due, and returns when to come back. */

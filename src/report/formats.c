@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/output.h"
 #include "report/folded.h"
 #include "report/gecko.h"
 #include "report/gzip.h"
@@ -67,7 +68,7 @@ const char *format_substitute(const char *path)
 
 const struct format *format_of_path(const char *path)
 {
-	if (!strcmp(path, "-"))
+	if (output_descriptor(path) >= 0)
 		return format_named("folded");
 	if (format_substitute(path))
 		return NULL;

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "base/output.h"
+#include "base/write_queue.h"
 #include "screen/canvas.h"
 
 #define STANDARD_FDS 3
@@ -145,7 +145,7 @@ static void print_held(struct terminal *terminal)
 	if (size <= 0)
 		return;
 	terminal->held_start += size;
-	output_write_all(STDOUT_FILENO, text, size);
+	write_all(STDOUT_FILENO, text, size);
 	if (terminal->held_cut)
 		log_status("Only the last MiB of the command's output was kept.");
 	terminal->held_cut = false;

@@ -11,12 +11,18 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/inherited.h"
 #include "base/invoker.h"
 #include "base/log.h"
+#include "base/relay.h"
+#include "base/signals.h"
 
 #define STATUS_CANNOT_RUN 126
 #define STATUS_NOT_FOUND 127
 #define STATUS_SIGNAL_BASE 128
+
+/* The child sends this, or an errno from exec. */
+#define NOT_THE_INVOKER (-1)
 
 /* The files are read directly, since the name service would rule out a static build. */
 static int take_groups(const char *user, gid_t primary)
@@ -76,40 +82,66 @@ static void withhold_capabilities(void)
 		prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_LOWER, tracing[i], 0, 0);
 }
 
-G_GNUC_NORETURN static void run_child(int gate_fd, char **command)
+G_GNUC_NORETURN static void run_child(const struct launch *launch, int gate_fd)
 {
-	int error = become_invoker() ? errno : 0;
+	int error = become_invoker() ? NOT_THE_INVOKER : 0;
 	char go;
 
 	withhold_capabilities();
-	/* Ctrl-\ asks gilscope for a dump, and the terminal sends it to the command too. */
-	signal(SIGQUIT, SIG_IGN);
+	inherited_restore();
+	if (launch->dump_at_signals)
+		signal(SIGQUIT, SIG_IGN);
+	if (launch->stdout_to_stderr)
+		dup2(STDERR_FILENO, STDOUT_FILENO);
 	if (read(gate_fd, &go, sizeof(go)) <= 0)
 		_exit(EXIT_FAILURE);
 	if (!error) {
-		execvp(command[0], command);
+		execvp(launch->command[0], launch->command);
 		error = errno;
 	}
 	send(gate_fd, &error, sizeof(error), MSG_NOSIGNAL);
 	_exit(error == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN);
 }
 
+static int refuse_start(int error, const char *name)
+{
+	return log_failure(error, "raise the limit on processes (ulimit -u, pids.max)",
+			   "cannot start %s", name);
+}
+
+static int refuse_exec(int error, const char *name)
+{
+	if (error == NOT_THE_INVOKER)
+		return log_error(-EPERM,
+				 "cannot run %s as the user who ran sudo: grant CAP_SETUID and "
+				 "CAP_SETGID, or unset SUDO_UID",
+				 name);
+	return log_failure(
+		-error,
+		error == ENOENT ? "check the name and any #! line; under sudo, give its full path"
+				: "check that it is a program, and that your user may execute it",
+		"cannot run %s", name);
+}
+
 int launch_prepare(struct launch *launch, char **command)
 {
-	int gate[2], pid = -1;
+	int gate[2], pid = -1, error;
 
 	signal(SIGCHLD, SIG_DFL); /* if it were ignored, the command's status would be lost */
 	if (!socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate))
 		pid = fork();
 	if (pid < 0)
-		return log_error(-errno,
-				 "cannot start %s (%m): check the limits on processes and files",
-				 command[0]);
+		return refuse_start(-errno, command[0]);
 	close(gate[pid ? 1 : 0]);
+	launch->command = command;
 	if (!pid)
-		run_child(gate[1], command);
-	*launch = (struct launch){.pid = pid, .command = command, .gate_fd = gate[0]};
-	return 0;
+		run_child(launch, gate[1]);
+	launch->pid = pid;
+	launch->gate_fd = gate[0];
+	if (launch->dump_at_signals)
+		signals_defer_relay();
+	error = relay_start(pid, command);
+	return error ? refuse_start(error, command[0]) : 0;
 }
 
 int launch_release(struct launch *launch)
@@ -121,12 +153,7 @@ int launch_release(struct launch *launch)
 	close(launch->gate_fd);
 	launch->gate_fd = -1;
 	launch->failed = error != 0;
-	if (error)
-		return log_error(
-			-error,
-			"cannot run %s (%s): check the name; under sudo, give its full path",
-			launch->command[0], g_strerror(error));
-	return 0;
+	return error ? refuse_exec(error, launch->command[0]) : 0;
 }
 
 static bool reap(struct launch *launch, int flags)
@@ -134,6 +161,7 @@ static bool reap(struct launch *launch, int flags)
 	int status;
 
 	if (launch->pid && !launch->exited && waitpid(launch->pid, &status, flags) > 0) {
+		relay_stop();
 		launch->exited = true;
 		launch->status = WIFEXITED(status) ? WEXITSTATUS(status)
 						   : STATUS_SIGNAL_BASE + WTERMSIG(status);
@@ -151,8 +179,8 @@ void launch_forward(struct launch *launch, int signal, int code)
 	if (!launch->pid || launch->exited || signal == SIGCHLD || signal == SIGQUIT)
 		return;
 	launch->signalled = true;
-	if (code != SI_KERNEL)
-		kill(launch->pid, signal);
+	if (launch->dump_at_signals)
+		relay_signal(signal, 0);
 }
 
 void launch_finish(struct launch *launch, int signal_fd)
@@ -171,4 +199,9 @@ void launch_finish(struct launch *launch, int signal_fd)
 			   launch->command[0]);
 	while (!launch_reap(launch) && read(signal_fd, &signal, sizeof(signal)) > 0)
 		launch_forward(launch, (int)signal.ssi_signo, signal.ssi_code);
+}
+
+int launch_exit_status(const struct launch *launch, int error)
+{
+	return launch->status ?: error ? EXIT_FAILURE : EXIT_SUCCESS;
 }

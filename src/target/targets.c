@@ -2,16 +2,21 @@
 
 #include <errno.h>
 #include <linux/magic.h>
+#include <regex.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "target/access.h"
+#include "target/command_line.h"
 #include "target/tasks.h"
 
 #define PF_KTHREAD 0x200000
+#define MAX_MATCHES_LISTED 20
+#define LISTED_COLUMNS 100
 
 /* The number on a line of /proc/PID/status, or -1. Names cannot forge a line: they are escaped. */
 static long status_number(const char *status, const char *line_start)
@@ -29,12 +34,7 @@ static char *read_proc(int pid, const char *name)
 	return g_file_get_contents(path, &text, NULL, NULL) ? text : NULL;
 }
 
-struct process_stat {
-	int parent;
-	unsigned long flags;
-};
-
-static bool read_stat(int pid, struct process_stat *stat)
+static bool read_flags(int pid, unsigned long *flags)
 {
 	g_autofree char *text = read_proc(pid, "stat");
 	const char *name_end = text ? strrchr(text, ')') : NULL;
@@ -42,32 +42,146 @@ static bool read_stat(int pid, struct process_stat *stat)
 
 	if (!fields || g_strv_length(fields) < 9)
 		return false;
-	stat->parent = (int)strtol(fields[2], NULL, 10);
-	stat->flags = strtoul(fields[7], NULL, 10);
+	*flags = strtoul(fields[7], NULL, 10);
 	return true;
+}
+
+enum pid_kind {
+	PID_PROCESS,
+	PID_ABSENT,
+	PID_THREAD,
+	PID_KERNEL_THREAD,
+	PID_ZOMBIE,
+};
+
+static enum pid_kind classify(int pid, long *process)
+{
+	g_autofree char *status = read_proc(pid, "status");
+	unsigned long flags;
+
+	if (!status || !read_flags(pid, &flags))
+		return PID_ABSENT;
+	*process = status_number(status, "\nTgid:");
+	if (*process != pid)
+		return PID_THREAD;
+	if (flags & PF_KTHREAD)
+		return PID_KERNEL_THREAD;
+	if (strstr(status, "\nState:\tZ") && status_number(status, "\nThreads:") == 1)
+		return PID_ZOMBIE;
+	return PID_PROCESS;
+}
+
+bool targets_is_process(int pid)
+{
+	return classify(pid, &(long){0}) == PID_PROCESS;
+}
+
+bool targets_have_same_name(int pid, int other_pid)
+{
+	g_autofree char *name = read_proc(pid, "comm");
+	g_autofree char *other_name = read_proc(other_pid, "comm");
+
+	return name && !g_strcmp0(name, other_name);
 }
 
 static int check_pid(int pid)
 {
-	g_autofree char *status = read_proc(pid, "status");
-	struct process_stat stat;
-	long process;
+	long process = 0;
+	enum pid_kind kind = classify(pid, &process);
 
-	if (!status || !read_stat(pid, &stat))
+	if (kind == PID_ABSENT)
 		return log_error(-ESRCH,
 				 "no such process: %d. Find the pid with ps, run where gilscope "
 				 "runs: pids differ inside a container",
 				 pid);
-	process = status_number(status, "\nTgid:");
-	if (process != pid)
+	if (kind == PID_THREAD)
 		return log_error(-EINVAL, "%d is a thread of process %ld: use -p %ld", pid, process,
 				 process);
-	if (stat.flags & PF_KTHREAD)
+	if (kind == PID_KERNEL_THREAD)
 		return log_error(-EINVAL, "%d is a kernel thread: give the pid of a user process",
 				 pid);
-	if (strstr(status, "\nState:\tZ") && status_number(status, "\nThreads:") == 1)
+	if (kind == PID_ZOMBIE)
 		return log_error(-ESRCH,
 				 "process %d has already exited: give the pid of a live one", pid);
+	return 0;
+}
+
+/* As pgrep -f sees it: the arguments joined by spaces, or the name if there are none. */
+static char *read_command_line(int pid)
+{
+	char *line = command_line_read(pid) ?: read_proc(pid, "comm");
+
+	return line ? g_strchomp(line) : NULL;
+}
+
+static bool is_self_or_ancestor(int pid)
+{
+	int ancestor = getpid();
+
+	while (ancestor && ancestor != pid)
+		ancestor = command_line_parent(ancestor);
+	return ancestor;
+}
+
+/* Another gilscope, or the sudo or shell that runs one, has the pattern on its command line too. */
+static bool runs_gilscope(int pid, const char *line)
+{
+	g_autofree char *program = g_strdup_printf("/proc/%d/exe", pid);
+	const char *mention = strstr(line, program_invocation_short_name);
+	struct stat theirs, ours;
+
+	if (mention && strstr(mention, " --name"))
+		return true;
+	return !stat(program, &theirs) && !stat("/proc/self/exe", &ours) &&
+	       theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino;
+}
+
+static void list_matches(const struct targets *targets, const GPtrArray *lines)
+{
+	log_status("--name matches %u process%s:", lines->len, lines->len == 1 ? "" : "es");
+	for (unsigned i = 0; i < MIN(lines->len, MAX_MATCHES_LISTED); i++) {
+		g_autofree char *line = text_fit(lines->pdata[i], LISTED_COLUMNS);
+
+		log_status("  %7d %s", g_array_index(targets->pids, int, i), g_strchomp(line));
+	}
+	if (lines->len > MAX_MATCHES_LISTED)
+		log_status("  and %u more", lines->len - MAX_MATCHES_LISTED);
+}
+
+int targets_match_name(struct targets *targets)
+{
+	g_autoptr(GArray) all = tasks_list("/proc");
+	g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
+	char complaint[128];
+	regex_t pattern;
+	int error = regcomp(&pattern, targets->name, REG_EXTENDED | REG_NOSUB);
+
+	if (error) {
+		regerror(error, &pattern, complaint, sizeof(complaint));
+		return log_error(
+			-EINVAL,
+			"bad --name '%s': %s; give an extended regular expression, as to pgrep",
+			targets->name, complaint);
+	}
+	targets->pids = g_array_new(FALSE, FALSE, sizeof(int));
+	for (unsigned i = 0; i < all->len; i++) {
+		int pid = g_array_index(all, int, i);
+		g_autofree char *line = read_command_line(pid);
+
+		if (line && !regexec(&pattern, line, 0, NULL, 0) && targets_is_process(pid) &&
+		    !is_self_or_ancestor(pid) && !runs_gilscope(pid, line)) {
+			g_array_append_val(targets->pids, pid);
+			g_ptr_array_add(lines, g_steal_pointer(&line));
+		}
+	}
+	regfree(&pattern);
+	if (!lines->len)
+		return log_error(
+			-ESRCH,
+			"no command line matches '%s', apart from gilscope and its parents: look "
+			"with `pgrep -af`, run where gilscope runs, or give -p PID",
+			targets->name);
+	list_matches(targets, lines);
 	return 0;
 }
 
@@ -80,15 +194,15 @@ GArray *targets_descendants(int pid)
 
 	for (unsigned i = 0; i < pids->len; i++) {
 		int child = g_array_index(pids, int, i);
-		struct process_stat stat;
+		int parent = command_line_parent(child);
 		GArray *siblings;
 
-		if (child == getpid() || !read_stat(child, &stat))
+		if (child == getpid() || !parent)
 			continue;
-		siblings = g_hash_table_lookup(children, GINT_TO_POINTER(stat.parent));
+		siblings = g_hash_table_lookup(children, GINT_TO_POINTER(parent));
 		if (!siblings) {
 			siblings = g_array_new(FALSE, FALSE, sizeof(int));
-			g_hash_table_insert(children, GINT_TO_POINTER(stat.parent), siblings);
+			g_hash_table_insert(children, GINT_TO_POINTER(parent), siblings);
 		}
 		g_array_append_val(siblings, child);
 	}
@@ -172,7 +286,9 @@ int targets_resolve(const struct targets *targets, struct settings *settings)
 		settings->scope = SCOPE_CGROUP;
 		return resolve_cgroup(targets->cgroup, &settings->cgroup_id);
 	}
-	for (unsigned i = 0; targets->pids && i < targets->pids->len && !error; i++)
+	/* A process that --name matched may have exited since, and that is no mistake. */
+	for (unsigned i = 0; targets->pids && !targets->name && i < targets->pids->len && !error;
+	     i++)
 		error = check_pid(g_array_index(targets->pids, int, i));
 	return error;
 }

@@ -11,12 +11,22 @@ struct targets {
 	GArray *pids; /* int, from -p or --name; may be NULL */
 	const char *cgroup;
 	char **command;
-	bool follow;	/* also the descendants of `pids` */
-	bool no_follow; /* not even the descendants of `command` */
+	bool follow;		       /* also the descendants of `pids` */
+	bool no_follow;		       /* not even the descendants of `command` */
+	bool command_stdout_to_stderr; /* keeps gilscope's stdout for its own output */
+	const char *name;	       /* the pattern that chose `pids`, if one did */
 };
 
 /* Fills in the settings that select the targets. Reports its own failures. */
 int targets_resolve(const struct targets *targets, struct settings *settings);
+
+/* Fills in `pids` from `name`, and lists them. Reports its own failures: -EINVAL for the pattern.
+ */
+int targets_match_name(struct targets *targets);
+
+/* Whether `pid` is a live user process, rather than a thread, a zombie or a kernel thread. */
+bool targets_is_process(int pid);
+bool targets_have_same_name(int pid, int other_pid);
 
 /* Whether -p named this process. */
 bool targets_name(const struct targets *targets, int pid);

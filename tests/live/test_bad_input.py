@@ -3,13 +3,13 @@
 import json
 import os
 import re
-import select
 import signal
 from pathlib import Path
 
 import pytest
 
 from support.child import wait_until
+from support.pipes import full_pipe, is_in_pipe_write
 
 WITHOUT_CAPABILITIES = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
 
@@ -125,11 +125,9 @@ def test_target_that_ends_gets_its_final_report(gilscope, target, source, killed
 
 
 def test_ctrl_c_works_when_nothing_reads_the_output(gilscope, target):
-    read_end, write_end = os.pipe()
-    with open(read_end), open(write_end) as pipe:
+    with full_pipe() as (_, pipe):
         tracer = gilscope.start(target, 0.001, stdout=pipe)
-        wait_until(lambda: not select.select([], [pipe], [], 0)[1], "the pipe is full")
-        wait_until(lambda: "pipe" in Path(f"/proc/{tracer.pid}/wchan").read_text(), "it is stuck")
+        wait_until(lambda: is_in_pipe_write(tracer), "the write to stall")
         assert "nothing reads" in tracer.stop(status=1).complaint()
 
 

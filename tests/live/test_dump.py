@@ -141,7 +141,7 @@ def test_sigquit_dumps_and_carries_on(gilscope, arguments):
     tracer = gilscope.start(*arguments, "--", *command)
     tracer.read_line("ready")
     for _ in range(2):
-        os.killpg(tracer.pid, signal.SIGQUIT)  # as the terminal sends it
+        tracer.process.send_signal(signal.SIGQUIT)
         tracer.read_line("      serve (", stderr=True)
     tracer.send("go")
     tracer.read_line("done")

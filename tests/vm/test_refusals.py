@@ -19,7 +19,7 @@ def test_kernel_too_old(gilscope, target, command):
     assert re.search("kernel|Linux", complaint) and "6.1" in complaint
 
 
-@pytest.mark.guests("lockdown")
+@pytest.mark.guests("lockdown", "lockdown-6.12")
 def test_lockdown(gilscope, target):
     assert "lockdown" in gilscope.refusal(*target)
 
