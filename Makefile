@@ -37,13 +37,13 @@ $(BUILD)/gilscope: $(OBJECTS) $(PROTOS:.c=.o)
 
 $(BUILD)/obj/%.o: %.c | $(GENERATED)
 	@mkdir -p $(@D)
-	$(CC) $(C_OPTIONS) $(CPPFLAGS) $(CFLAGS) -MD -c -o $@ $<
+	$(CC) $(C_OPTIONS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
 
 $(filter $(BUILD)/obj/src/capture/%,$(OBJECTS)): | $(SKELETON)
 
 $(BUILD)/gilscope.bpf.o: bpf/gilscope.bpf.c
 	@mkdir -p $(@D)
-	$(CLANG) $(BPF_OPTIONS) -MMD -c -o $@ $<
+	$(CLANG) $(BPF_OPTIONS) -MMD -MP -c -o $@ $<
 
 # Passing through bpftool's linker drops the DWARF and keeps the BTF.
 $(SKELETON): $(BUILD)/gilscope.bpf.o
@@ -72,7 +72,7 @@ $(BUILD)/generated/%.o: $(BUILD)/generated/%.c
 
 $(BUILD)/sanitized/%.o: %.c | $(GENERATED)
 	@mkdir -p $(@D)
-	$(CLANG) $(C_OPTIONS) $(SANITIZERS) -fsanitize=fuzzer-no-link -MD -c -o $@ $<
+	$(CLANG) $(C_OPTIONS) $(SANITIZERS) -fsanitize=fuzzer-no-link -MD -MP -c -o $@ $<
 
 $(BUILD)/sanitized/rootless.a: $(ROOTLESS_SOURCES:%.c=$(BUILD)/sanitized/%.o) $(PROTOS:.c=.o)
 	$(RM) $@

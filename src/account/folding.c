@@ -1,81 +1,128 @@
 #include "account/folding.h"
 
-#include "live/weights.h"
-#include "live/window_deltas.h"
+#include "account/wait_lengths.h"
+#include "base/compare.h"
+#include "model/sums.h"
+
+/* Sleep counts for little in choosing the threads to keep. */
+#define SLEEP_DISCOUNT 1000
+
+static uint64_t significance(const struct thread_report *row)
+{
+	return row->wall_ns - row->state_ns[STATE_SLEEP] +
+	       row->state_ns[STATE_SLEEP] / SLEEP_DISCOUNT;
+}
 
 static int by_significance(const void *left, const void *right)
 {
-	uint64_t a = window_deltas_significance(*(struct traced_thread *const *)left);
-	uint64_t b = window_deltas_significance(*(struct traced_thread *const *)right);
+	const struct thread_tally *a = *(void *const *)left, *b = *(void *const *)right;
 
-	return (a < b) - (a > b);
+	return COMPARE(significance(b->row), significance(a->row));
 }
 
-static void fold_into(struct traced_process *process, struct traced_thread *thread,
-		      GHashTable *folded)
+static void fold_thread(struct tally *tally, struct process_tally *process,
+			struct thread_tally *thread)
 {
-	struct traced_thread *row = registry_folded_row(process);
+	struct thread_tally *sum = tally_folded_thread(process);
+	g_autoptr(GPtrArray) weights = NULL;
 
-	window_deltas_fold(row, thread);
-	weights_fold(row, thread);
-	g_hash_table_add(folded, thread);
-}
+	sums_add_thread(sum->row, thread->row);
+	for (int kind = 0; thread->row->histograms && kind < HISTOGRAM_COUNT; kind++)
+		histogram_add(thread_report_histogram(sum->row, kind),
+			      &thread->row->histograms[kind]);
+	sum->running_blame_ns += thread->running_blame_ns;
+	sum->free_gil_ns += thread->free_gil_ns;
+	wait_lengths_merge(&sum->wait_lengths, thread->wait_lengths);
+	tally_close_stop(tally, thread);
+	if (thread->weights)
+		weights = g_ptr_array_ref(thread->weights);
+	tally_drop_thread(tally, thread); /* first, to make room for its weights */
+	for (unsigned i = 0; weights && i < weights->len; i++) {
+		struct stack_weight *weight = weights->pdata[i];
 
-static bool was_folded(struct traced_thread *thread, void *folded)
-{
-	return g_hash_table_contains(folded, thread);
-}
-
-/* One stands for all exited processes of a kind. No real process has a key with pid 0 in it. */
-static struct traced_process *summary_process(struct registry *registry, enum gil_source gil)
-{
-	struct thread_identity identity = {.process_key = (uint64_t)(gil + 1) << 32,
-					   .process_comm = "(exited)"};
-	struct traced_process *summary = registry_note_process(registry, &identity);
-
-	summary->gil = gil;
-	return summary;
-}
-
-static void fold_emptied_processes(struct registry *registry, GHashTable *folded)
-{
-	for (unsigned i = 0; i < registry->processes->len; i++) {
-		struct traced_process *process = registry->processes->pdata[i], *summary;
-
-		if (!process->pid || !process->folded || process->threads->len > 1)
-			continue;
-		summary = summary_process(registry, process->gil);
-		for (int kind = 0; kind < HISTOGRAM_COUNT; kind++)
-			histogram_add(&summary->histograms[kind], &process->histograms[kind]);
-		memset(process->histograms, 0, sizeof(process->histograms));
-		fold_into(summary, process->folded, folded);
+		if (!tally_find_thread(tally, weight->waker))
+			weight->waker = weight->waker ? WAKER_FOLDED : 0;
+		tally_add_weight(tally, sum, WEIGHT_STOPS, weight);
 	}
 }
 
-uint64_t folding_fold(struct registry *registry, uint64_t before_ns)
+static void fold_marked(struct tally *tally, struct process_tally *process, GHashTable *marked)
 {
-	g_autoptr(GPtrArray) exited = g_ptr_array_new();
-	g_autoptr(GHashTable) folded = g_hash_table_new(NULL, NULL);
+	unsigned kept = 0;
 
-	for (unsigned i = 0; i < registry->processes->len; i++) {
-		const struct traced_process *process = registry->processes->pdata[i];
+	for (unsigned i = 0; i < process->threads->len; i++) {
+		struct thread_tally *thread = process->threads->pdata[i];
+
+		if (g_hash_table_remove(marked, thread))
+			fold_thread(tally, process, thread);
+		else
+			process->threads->pdata[kept++] = thread;
+	}
+	g_ptr_array_set_size(process->threads, (int)kept);
+}
+
+/* One row stands for all exited processes of a kind. No real process has a key with pid 0 in it. */
+static void fold_process(struct tally *tally, struct process_tally *process)
+{
+	enum gil_source gil = process->row->gil;
+	struct process_tally *summary = tally_process(tally, (uint64_t)(gil + 1) << 32);
+
+	g_free(summary->row->comm);
+	summary->row->comm = g_strdup("(exited)");
+	summary->row->gil = gil;
+	summary->row->exited = true;
+	for (int kind = 0; kind < HISTOGRAM_COUNT; kind++)
+		histogram_add(&summary->row->histograms[kind], &process->row->histograms[kind]);
+	fold_thread(tally, summary, g_ptr_array_steal_index(process->threads, 0));
+	tally_drop_process(tally, process);
+}
+
+static bool is_emptied(const struct process_tally *process)
+{
+	return (uint32_t)process->row->key && process->row->exited && process->folded &&
+	       process->threads->len == 1;
+}
+
+static GPtrArray *list_exited(const struct tally *tally)
+{
+	GPtrArray *exited = g_ptr_array_new();
+
+	for (unsigned i = 0; i < tally->processes->len; i++) {
+		const struct process_tally *process = tally->processes->pdata[i];
 
 		for (unsigned j = 0; j < process->threads->len; j++) {
-			struct traced_thread *thread = process->threads->pdata[j];
+			struct thread_tally *thread = process->threads->pdata[j];
 
-			if (thread->end_ns && thread->end_ns < before_ns && !thread->folded)
+			if (thread->row->exited && thread != process->folded)
 				g_ptr_array_add(exited, thread);
 		}
 	}
-	g_ptr_array_sort(exited, by_significance);
-	for (unsigned i = EXITED_THREADS_KEPT; i < exited->len; i++) {
-		struct traced_thread *thread = exited->pdata[i];
+	return exited;
+}
 
-		fold_into(thread->process, thread, folded);
+void folding_apply(struct tally *tally)
+{
+	g_autoptr(GPtrArray) exited = list_exited(tally);
+	g_autoptr(GHashTable) marked = NULL;
+	unsigned kept = 0;
+
+	if (exited->len <= 2 * EXITED_THREADS_KEPT)
+		return;
+	g_ptr_array_sort(exited, by_significance);
+	marked = g_hash_table_new(NULL, NULL);
+	for (unsigned i = EXITED_THREADS_KEPT; i < exited->len; i++)
+		g_hash_table_add(marked, exited->pdata[i]);
+	tally->report->losses[LOSS_FOLDED_THREADS] += g_hash_table_size(marked);
+
+	/* Folding may add a summary to the end of the list. */
+	for (unsigned i = 0; i < tally->processes->len; i++) {
+		struct process_tally *process = tally->processes->pdata[i];
+
+		fold_marked(tally, process, marked);
+		if (is_emptied(process))
+			fold_process(tally, process);
+		else
+			tally->processes->pdata[kept++] = process;
 	}
-	registry_remove(registry, was_folded, folded);
-	g_hash_table_remove_all(folded);
-	fold_emptied_processes(registry, folded);
-	registry_remove(registry, was_folded, folded);
-	return sub_saturating(exited->len, EXITED_THREADS_KEPT);
+	g_ptr_array_set_size(tally->processes, (int)kept);
 }

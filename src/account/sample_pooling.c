@@ -4,8 +4,8 @@
 
 /* Successive multiples of this spread evenly over 0 to 1, so a few draws are already fair. */
 #define GOLDEN_FRACTION 0.6180339887
-/* A thread that ran for a whole period still stands for a few that were missed. */
-#define MIN_STANDING (1.0 / 16)
+/* A thread that ran for a whole period can still be missed, so it still lends a little. */
+#define MIN_MISS_CHANCE (1.0 / 16)
 
 enum measure {
 	MEASURE_CPU,
@@ -14,7 +14,7 @@ enum measure {
 
 struct lender {
 	double cumulative;
-	const struct part *part;
+	const struct stack_weight *weight;
 };
 
 struct pool {
@@ -38,28 +38,33 @@ static double pool_total(const struct pool *pool)
 		       : 0;
 }
 
-static uint64_t samples_of(const struct part *part, enum measure measure)
+static uint64_t samples_of(const struct stack_weight *weight, enum measure measure)
 {
-	if (!part->sampled)
+	if (!weight->sampled)
 		return 0;
-	return measure == MEASURE_CPU ? part->weight.state_ns[STATE_ON_CPU] : part->weight.blame;
+	return measure == MEASURE_CPU ? weight->count : weight->blame;
 }
 
-static uint64_t sum_samples(const struct thread_parts *thread, enum measure measure)
+static uint64_t sum_samples(const struct thread_tally *thread, enum measure measure)
 {
 	uint64_t sum = 0;
 
-	for (unsigned i = 0; i < thread->count; i++)
-		sum += samples_of(&thread->parts[i], measure);
+	for (unsigned i = 0; thread->weights && i < thread->weights->len; i++)
+		sum += samples_of(thread->weights->pdata[i], measure);
 	return sum;
 }
 
-/* A thread that ran for a share s of a period was hit with chance s, and stands for 1 - s more. */
-static void lend(GHashTable *pools, const struct thread_parts *thread, enum measure measure,
+/*
+ * Inverse-probability weighting. A thread that ran for a share s of the sampling period is sampled
+ * with chance s, so each one seen stands for (1 - s) / s unseen ones of its length, whose CPU time
+ * is (1 - s) periods in all. The thread's samples share that weight, max(1 - s, MIN_MISS_CHANCE).
+ */
+static void lend(GHashTable *pools, const struct thread_tally *thread, enum measure measure,
 		 uint64_t period_ns)
 {
-	double ran = (double)thread->row->state_ns[STATE_ON_CPU] / (double)period_ns;
-	double standing = MAX(1 - ran, MIN_STANDING) / (double)sum_samples(thread, MEASURE_CPU);
+	double ran = (double)thread->row->state_ns[STATE_ON_CPU] / (double)MAX(period_ns, 1);
+	double missed =
+		MAX(1 - ran, MIN_MISS_CHANCE) / (double)MAX(sum_samples(thread, MEASURE_CPU), 1);
 	struct pool *pool = g_hash_table_lookup(pools, GUINT_TO_POINTER(thread->creator_stack));
 
 	if (!pool) {
@@ -67,17 +72,17 @@ static void lend(GHashTable *pools, const struct thread_parts *thread, enum meas
 		pool->lenders = g_array_new(FALSE, FALSE, sizeof(struct lender));
 		g_hash_table_insert(pools, GUINT_TO_POINTER(thread->creator_stack), pool);
 	}
-	for (unsigned i = 0; i < thread->count; i++) {
-		const struct part *part = &thread->parts[i];
+	for (unsigned i = 0; i < thread->weights->len; i++) {
+		const struct stack_weight *weight = thread->weights->pdata[i];
 		struct lender lender = {
-			pool_total(pool) + standing * (double)samples_of(part, measure), part};
+			pool_total(pool) + missed * (double)samples_of(weight, measure), weight};
 
-		if (samples_of(part, measure))
+		if (samples_of(weight, measure))
 			g_array_append_val(pool->lenders, lender);
 	}
 }
 
-static const struct part *draw(struct pool *pool)
+static const struct stack_weight *draw(struct pool *pool)
 {
 	double point = fmod(++pool->draws * GOLDEN_FRACTION, 1) * pool_total(pool);
 	unsigned low = 0, high = pool->lenders->len - 1;
@@ -90,36 +95,40 @@ static const struct part *draw(struct pool *pool)
 		else
 			low = middle + 1;
 	}
-	return g_array_index(pool->lenders, struct lender, low).part;
+	return g_array_index(pool->lenders, struct lender, low).weight;
 }
 
-static void borrow(struct thread_parts *thread, struct pool *pool, enum measure measure,
+static void borrow(struct thread_tally *thread, struct pool *pool, enum measure measure,
 		   struct stack_table *stacks)
 {
-	const struct part *lent = draw(pool);
-
-	thread->parts[thread->count++] = (struct part){
+	const struct stack_weight *lent = draw(pool);
+	struct stack_weight borrowed = {
 		.stack = stack_push_label(stacks, lent->stack, LABEL_POOLED),
 		.tags = lent->tags,
+		.activity = lent->activity,
 		.sampled = true,
-		.weight = {.state_ns[STATE_ON_CPU] = measure == MEASURE_CPU,
-			   .blame = measure == MEASURE_BLAME},
+		.count = measure == MEASURE_CPU,
+		.blame = measure == MEASURE_BLAME,
 	};
+
+	if (!thread->weights)
+		thread->weights = g_ptr_array_new_with_free_func(g_free);
+	g_ptr_array_add(thread->weights, g_memdup2(&borrowed, sizeof(borrowed)));
 }
 
-static void pool_measure(GArray *threads, struct stack_table *stacks, enum measure measure,
+static void pool_measure(const GPtrArray *threads, struct stack_table *stacks, enum measure measure,
 			 uint64_t period_ns)
 {
 	g_autoptr(GHashTable) pools = g_hash_table_new_full(NULL, NULL, NULL, pool_free);
 
 	for (unsigned i = 0; i < threads->len; i++) {
-		const struct thread_parts *thread = &g_array_index(threads, struct thread_parts, i);
+		const struct thread_tally *thread = threads->pdata[i];
 
 		if (thread->creator_stack != EMPTY_STACK && sum_samples(thread, measure))
 			lend(pools, thread, measure, period_ns);
 	}
 	for (unsigned i = 0; i < threads->len; i++) {
-		struct thread_parts *thread = &g_array_index(threads, struct thread_parts, i);
+		struct thread_tally *thread = threads->pdata[i];
 		struct pool *pool =
 			g_hash_table_lookup(pools, GUINT_TO_POINTER(thread->creator_stack));
 
@@ -130,7 +139,8 @@ static void pool_measure(GArray *threads, struct stack_table *stacks, enum measu
 }
 
 /* Blame goes first, while the counts of CPU samples are still the threads' own. */
-void sample_pooling_apply(GArray *threads, struct stack_table *stacks, uint64_t sample_period_ns)
+void sample_pooling_apply(const GPtrArray *threads, struct stack_table *stacks,
+			  uint64_t sample_period_ns)
 {
 	pool_measure(threads, stacks, MEASURE_BLAME, sample_period_ns);
 	pool_measure(threads, stacks, MEASURE_CPU, sample_period_ns);

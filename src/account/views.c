@@ -1,108 +1,151 @@
 #include "account/views.h"
 
+#include "account/apportion.h"
 #include "account/sample_pooling.h"
-#include "live/weights.h"
+#include "base/saturating.h"
 
 /* Weights and totals are read at slightly different moments. A larger shortfall was lost. */
 #define SHORTFALL_TOLERANCE_NS (200 * NS_PER_US)
 
-uint32_t views_resolve(struct resolver *resolver, const struct traced_thread *thread,
-		       uint64_t stack_id)
-{
-	if (stack_id == STACK_AT_ATTACH)
-		return thread->attach_stack;
-	return stack_id == thread->rewalked_id ? thread->rewalked_stack
-					       : resolver_stack(resolver, stack_id);
-}
-
-static void add_row(struct views *views, enum view view, const struct thread_report *thread,
-		    uint32_t stack, uint32_t tags, uint64_t ns)
-{
-	struct profile_row row = {.process = views->process,
-				  .thread = thread,
-				  .stack = stack,
-				  .tags = tags,
-				  .ns = ns};
-
-	if (ns)
-		g_array_append_val(views->profile->rows[view], row);
-}
-
-static uint32_t lone_label(struct views *views, enum label label)
-{
-	return stack_push_label(views->stacks, EMPTY_STACK, label);
-}
-
-/* Rounds the running sum and not each part, so that the parts add up exactly. */
-struct scale {
-	uint64_t from;
-	uint64_t to;
-	uint64_t taken;
-	uint64_t given;
+struct views {
+	struct tally *tally;
+	struct profile *profile;
+	const struct process_report *process;
+	const struct thread_tally *thread;
 };
 
-static uint64_t scale_next(struct scale *scale, uint64_t share)
-{
-	uint64_t before = scale->given;
+/* A weight's share of a total that is split for rows of this state. */
+typedef uint64_t share_fn(const struct stack_weight *weight, enum thread_state state);
 
-	scale->taken += share;
-	scale->given = (uint64_t)((unsigned __int128)scale->taken * scale->to / scale->from);
-	return scale->given - before;
+static uint64_t state_share(const struct stack_weight *weight, enum thread_state state)
+{
+	if (weight->sampled)
+		return state == STATE_ON_CPU ? weight->count : 0;
+	return state == STATE_ON_CPU ? 0 : weight->state_ns[state];
 }
 
-static uint64_t sum_shares(const struct thread_parts *thread)
+static uint64_t held_share(const struct stack_weight *weight, enum thread_state state)
+{
+	if (!(weight->tags & IN_HOLD))
+		return 0;
+	if (state == STATE_ON_CPU)
+		return state_share(weight, state);
+	return state_share(weight, STATE_RUN_QUEUE) + state_share(weight, STATE_SLEEP);
+}
+
+static uint64_t running_blame_share(const struct stack_weight *weight, enum thread_state state)
+{
+	return weight->sampled ? weight->blame : 0;
+}
+
+static unsigned weight_count(const struct views *views)
+{
+	return views->thread->weights ? views->thread->weights->len : 0;
+}
+
+static const struct stack_weight *weight_at(const struct views *views, unsigned index)
+{
+	return views->thread->weights->pdata[index];
+}
+
+static uint64_t sum_shares(const struct views *views, share_fn *share, enum thread_state state)
 {
 	uint64_t sum = 0;
 
-	for (unsigned i = 0; i < thread->count; i++)
-		sum += thread->parts[i].share;
+	for (unsigned i = 0; i < weight_count(views); i++)
+		sum += share(weight_at(views, i), state);
 	return sum;
 }
 
-/* Splits `ns` in proportion to the shares, or gives it all to `label` if there are none. */
-static void split(const struct thread_parts *thread, enum view view, uint64_t ns, enum label label)
+static void add_row(const struct views *views, enum view view, struct profile_row row)
 {
-	struct scale scale = {.from = sum_shares(thread), .to = ns};
+	if (row.ns)
+		g_array_append_val(views->profile->rows[view], row);
+}
 
-	if (!ns)
+static void add_label_row(const struct views *views, enum view view, enum thread_state state,
+			  enum label label, uint64_t ns)
+{
+	if (ns)
+		add_row(views, view,
+			(struct profile_row){
+				.process = views->process,
+				.thread = views->thread ? views->thread->row : NULL,
+				.stack = stack_push_label(views->tally->stacks, EMPTY_STACK, label),
+				.state = state,
+				.ns = ns,
+			});
+}
+
+static void add_weight_row(const struct views *views, enum view view, enum thread_state state,
+			   const struct stack_weight *weight, uint64_t ns)
+{
+	const struct thread_tally *waker = tally_find_thread(views->tally, weight->waker);
+	struct profile_row row = {
+		.process = views->process,
+		.thread = views->thread->row,
+		.stack = weight->stack,
+		.tags = weight->tags,
+		.ns = ns,
+		.count = weight->count,
+		.state = state,
+	};
+
+	if (view != VIEW_WALL && weight->tags & IN_PREEMPTED_HOLD)
+		row.state = STATE_RUN_QUEUE;
+	if (row.state == STATE_ON_CPU || row.state == STATE_SLEEP) {
+		row.activity = weight->activity;
+		row.resource = weight->resource;
+		row.peer = waker ? waker->row : NULL;
+		row.peer_stack = weight->waker_stack;
+	}
+	add_row(views, view, row);
+
+	/* The lock-blame view shows the same sleep from the side of the thread that ended it. */
+	if (view != VIEW_WALL || row.activity != SLEEP_LOCK || !weight->waker)
 		return;
-	if (!scale.from) {
-		add_row(thread->views, view, thread->row, lone_label(thread->views, label), 0, ns);
+	row.process = waker ? waker->process->row : views->process;
+	row.thread = row.peer;
+	row.peer = views->thread->row;
+	row.peer_stack = weight->stack;
+	row.stack = weight->waker_stack
+			    ?: stack_push_label(views->tally->stacks, EMPTY_STACK, LABEL_NO_FRAMES);
+	row.state = STATE_ON_CPU;
+	add_row(views, VIEW_LOCK_BLAME, row);
+}
+
+/* Splits `ns` in proportion to the shares, or gives it all to a label if there are none. */
+static void split(const struct views *views, enum view view, enum thread_state state,
+		  share_fn *share, uint64_t ns)
+{
+	struct apportion apportion = {.total = ns, .shares = sum_shares(views, share, state)};
+
+	if (!apportion.shares) {
+		add_label_row(views, view, state,
+			      state == STATE_ON_CPU ? LABEL_NOT_SAMPLED : LABEL_LOST, ns);
 		return;
 	}
-	for (unsigned i = 0; i < thread->count; i++) {
-		const struct part *part = &thread->parts[i];
+	for (unsigned i = 0; i < weight_count(views); i++) {
+		const struct stack_weight *weight = weight_at(views, i);
+		uint64_t part_ns = apportion_next(&apportion, share(weight, state));
 
-		add_row(thread->views, view, thread->row, part->stack, part->tags,
-			scale_next(&scale, part->share));
+		if (part_ns)
+			add_weight_row(views, view, state, weight, part_ns);
 	}
 }
 
-static void split_exact(const struct thread_parts *thread, enum view view, uint64_t ns)
+/* Rows enter the wall view without their state's label, are copied to the others, and get it. */
+static void add_state(const struct views *views, enum thread_state state)
 {
-	uint64_t lost = sub_saturating(ns, sum_shares(thread));
-
-	if (lost > SHORTFALL_TOLERANCE_NS) {
-		add_row(thread->views, view, thread->row, lone_label(thread->views, LABEL_LOST), 0,
-			lost);
-		ns -= lost;
-	}
-	split(thread, view, ns, LABEL_LOST);
-}
-
-/* Rows go first into the wall view bare, to be copied to the others and then labelled. */
-static void add_state(struct thread_parts *thread, enum thread_state state)
-{
-	struct views *views = thread->views;
 	GArray **rows = views->profile->rows;
 	unsigned first = rows[VIEW_WALL]->len;
+	uint64_t ns = views->thread->row->state_ns[state];
+	uint64_t lost_ns = sub_saturating(ns, sum_shares(views, state_share, state));
 
-	for (unsigned i = 0; i < thread->count; i++)
-		thread->parts[i].share = thread->parts[i].weight.state_ns[state];
-	if (state == STATE_ON_CPU)
-		split(thread, VIEW_WALL, thread->row->state_ns[state], LABEL_NOT_SAMPLED);
-	else
-		split_exact(thread, VIEW_WALL, thread->row->state_ns[state]);
+	if (state == STATE_ON_CPU || lost_ns <= SHORTFALL_TOLERANCE_NS)
+		lost_ns = 0;
+	add_label_row(views, VIEW_WALL, state, LABEL_LOST, lost_ns);
+	split(views, VIEW_WALL, state, state_share, ns - lost_ns);
 
 	for (unsigned i = first; i < rows[VIEW_WALL]->len; i++) {
 		struct profile_row *row = &g_array_index(rows[VIEW_WALL], struct profile_row, i);
@@ -111,153 +154,124 @@ static void add_state(struct thread_parts *thread, enum thread_state state)
 			g_array_append_val(rows[VIEW_CPU], *row);
 		if (state == STATE_GIL_WAIT)
 			g_array_append_val(rows[VIEW_GIL_WAIT], *row);
-		row->stack = stack_push_label(views->stacks, row->stack, state_label(state));
+		row->stack = stack_push_label(views->tally->stacks, row->stack, state_label(state));
 		if (state != STATE_ON_CPU)
 			g_array_append_val(rows[VIEW_OFFCPU], *row);
 	}
 }
 
-static void add_held(struct thread_parts *thread)
+/* Without uprobes, time on CPU with the GIL is the holder's share of the thread's samples. */
+static void add_held(const struct views *views)
 {
-	const struct thread_report *row = thread->row;
-	uint64_t samples = 0, off_cpu_ns, on_cpu_ns = 0;
+	const struct thread_report *row = views->thread->row;
+	uint64_t off_cpu_ns = MIN(sum_shares(views, held_share, STATE_SLEEP),
+				  row->holds_measured ? row->gil_hold_ns : row->wall_ns);
+	struct apportion on_cpu = {.total = row->state_ns[STATE_ON_CPU],
+				   .shares = sum_shares(views, state_share, STATE_ON_CPU)};
 
-	for (unsigned i = 0; i < thread->count; i++) {
-		struct part *part = &thread->parts[i];
-		const __u64 *state_ns = part->weight.state_ns;
-
-		part->share = part->tags & IN_HOLD
-				      ? state_ns[STATE_RUN_QUEUE] + state_ns[STATE_SLEEP]
-				      : 0;
-		samples += state_ns[STATE_ON_CPU];
-	}
-	off_cpu_ns = MIN(sum_shares(thread), row->holds_measured ? row->gil_hold_ns : row->wall_ns);
-	split(thread, VIEW_GIL_HELD, off_cpu_ns, LABEL_LOST);
-
-	for (unsigned i = 0; i < thread->count; i++) {
-		struct part *part = &thread->parts[i];
-
-		part->share = part->tags & IN_HOLD ? part->weight.state_ns[STATE_ON_CPU] : 0;
-	}
-	if (row->holds_measured)
-		on_cpu_ns = row->gil_hold_ns - off_cpu_ns;
-	else if (samples)
-		on_cpu_ns = scale_next(
-			&(struct scale){.from = samples, .to = row->state_ns[STATE_ON_CPU]},
-			sum_shares(thread));
-	split(thread, VIEW_GIL_HELD, on_cpu_ns, LABEL_NOT_SAMPLED);
+	split(views, VIEW_GIL_HELD, STATE_SLEEP, held_share, off_cpu_ns);
+	split(views, VIEW_GIL_HELD, STATE_ON_CPU, held_share,
+	      row->holds_measured
+		      ? row->gil_hold_ns - off_cpu_ns
+		      : apportion_next(&on_cpu, sum_shares(views, held_share, STATE_ON_CPU)));
 }
 
-static void add_blame(struct thread_parts *thread)
+static void add_blame(const struct views *views)
 {
-	for (unsigned i = 0; i < thread->count; i++) {
-		struct part *part = &thread->parts[i];
+	for (unsigned i = 0; i < weight_count(views); i++) {
+		const struct stack_weight *weight = weight_at(views, i);
 
-		part->share = part->sampled ? part->weight.blame : 0;
-		if (!part->sampled)
-			add_row(thread->views, VIEW_GIL_BLAME, thread->row, part->stack, part->tags,
-				part->weight.blame);
+		if (!weight->sampled && !weight->loop_stall && weight->blame)
+			add_weight_row(views, VIEW_GIL_BLAME, STATE_SLEEP, weight, weight->blame);
 	}
-	split(thread, VIEW_GIL_BLAME, thread->running_blame_ns, LABEL_NOT_SAMPLED);
+	split(views, VIEW_GIL_BLAME, STATE_ON_CPU, running_blame_share,
+	      views->thread->running_blame_ns);
 }
 
-static void gather_parts(struct thread_parts *parts, struct traced_thread *thread)
+static void add_loop_stalls(const struct views *views)
 {
-	struct views *views = parts->views;
-	GHashTableIter entries;
-	void *pointer;
+	for (unsigned i = 0; i < weight_count(views); i++) {
+		const struct stack_weight *weight = weight_at(views, i);
+		struct loop_stall_row row = {views->process, views->thread->row,
+					     weight->stack,  weight->count,
+					     weight->blame,  weight->longest_ns};
 
-	g_hash_table_iter_init(&entries, thread->weights);
-	while (g_hash_table_iter_next(&entries, &pointer, NULL)) {
-		struct stack_weight *entry = pointer;
-		struct weight weight = weights_take(entry);
-		uint32_t stack;
-
-		if (!memcmp(&weight, &(struct weight){0}, sizeof(weight)))
-			continue;
-		stack = views_resolve(views->resolver, thread, entry->key.stack);
-		if (stack == EMPTY_STACK)
-			stack = lone_label(views, LABEL_NO_FRAMES);
-		parts->parts[parts->count++] = (struct part){
-			.stack = stack_push_tags(views->stacks, stack, entry->key.tags),
-			.tags = entry->key.tags,
-			.sampled = entry->key.sampled,
-			.weight = weight,
-		};
+		if (weight->loop_stall)
+			g_array_append_val(views->profile->loop_stalls, row);
 	}
-}
-
-void views_add_thread(struct views *views, const struct thread_report *row,
-		      struct traced_thread *thread)
-{
-	unsigned most = thread->weights ? g_hash_table_size(thread->weights) : 0;
-	struct thread_totals *reported = &thread->reported;
-	struct thread_parts parts = {
-		.views = views,
-		.row = row,
-		.creator_stack = thread->creator_stack,
-		.running_blame_ns =
-			sub_saturating(thread->totals.running_blame_ns, reported->running_blame_ns),
-		.parts = g_new(struct part, most + BORROWED_PARTS),
-	};
-
-	if (most)
-		gather_parts(&parts, thread);
-	g_array_append_val(views->threads, parts);
-	reported->running_blame_ns += parts.running_blame_ns;
-	views->free_gil_ns += sub_saturating(thread->totals.free_gil_ns, reported->free_gil_ns);
-	reported->free_gil_ns = thread->totals.free_gil_ns;
-}
-
-void views_begin_process(struct views *views, const struct process_report *process)
-{
-	views->process = process;
-	views->threads = g_array_new(FALSE, FALSE, sizeof(struct thread_parts));
-	views->free_gil_ns = 0;
 }
 
 /*
- * Blame is counted from switch to switch, while the totals give a waiter's wake-up latency to its
- * CPU time. The GIL is free during that latency, so the excess comes off the free time first.
+ * Makes a process's blame equal its waiting. Blame is counted from switch to switch, while the
+ * totals give a waiter's wake-up latency to its CPU time. The GIL is free during that latency, so
+ * the excess comes off the free time first. What has to come off the holders is a correction.
  */
-static void settle_blame(struct views *views, unsigned first_row)
+static void settle_blame(const struct views *views, unsigned first_row, uint64_t waited_ns,
+			 uint64_t free_ns)
 {
 	GArray *rows = views->profile->rows[VIEW_GIL_BLAME];
-	struct scale scale = {0};
-	uint64_t free_ns;
+	struct apportion blame = {.total = waited_ns};
 
-	for (unsigned i = 0; i < views->process->threads->len; i++) {
-		const struct thread_report *thread = views->process->threads->pdata[i];
-
-		scale.to += thread->state_ns[STATE_GIL_WAIT];
-	}
 	for (unsigned i = first_row; i < rows->len; i++)
-		scale.from += g_array_index(rows, struct profile_row, i).ns;
-	for (unsigned i = first_row; scale.from > scale.to && i < rows->len; i++) {
+		blame.shares += g_array_index(rows, struct profile_row, i).ns;
+	for (unsigned i = first_row; blame.shares > waited_ns && i < rows->len; i++) {
 		struct profile_row *row = &g_array_index(rows, struct profile_row, i);
 
-		row->ns = scale_next(&scale, row->ns);
+		row->ns = apportion_next(&blame, row->ns);
 	}
-	free_ns = MIN(views->free_gil_ns, sub_saturating(scale.to, scale.from));
-	add_row(views, VIEW_GIL_BLAME, NULL, lone_label(views, LABEL_GIL_FREE), 0, free_ns);
-	add_row(views, VIEW_GIL_BLAME, NULL, lone_label(views, LABEL_HOLDER_UNKNOWN), 0,
-		sub_saturating(scale.to, scale.from + free_ns));
+	views->tally->report->losses[LOSS_BLAME_CORRECTION_NS] +=
+		loss_beyond_rounding(sub_saturating(blame.shares, waited_ns), waited_ns);
+	free_ns = MIN(free_ns, sub_saturating(waited_ns, blame.shares));
+	add_label_row(views, VIEW_GIL_BLAME, STATE_GIL_WAIT, LABEL_GIL_FREE, free_ns);
+	add_label_row(views, VIEW_GIL_BLAME, STATE_GIL_WAIT, LABEL_HOLDER_UNKNOWN,
+		      sub_saturating(waited_ns, blame.shares + free_ns));
 }
 
-void views_end_process(struct views *views)
+/* This changes the weights' keys, so their index goes. */
+static void label_weights(struct thread_tally *thread, struct stack_table *stacks)
 {
-	g_autoptr(GArray) threads = g_steal_pointer(&views->threads);
-	unsigned first_blame_row = views->profile->rows[VIEW_GIL_BLAME]->len;
+	g_clear_pointer(&thread->weight_index, g_hash_table_unref);
+	for (unsigned i = 0; thread->weights && i < thread->weights->len; i++) {
+		struct stack_weight *weight = thread->weights->pdata[i];
 
-	sample_pooling_apply(threads, views->stacks, views->sample_period_ns);
-	for (unsigned i = 0; i < threads->len; i++) {
-		struct thread_parts *thread = &g_array_index(threads, struct thread_parts, i);
-
-		for (int state = 0; state < STATE_COUNT; state++)
-			add_state(thread, state);
-		add_held(thread);
-		add_blame(thread);
-		g_free(thread->parts);
+		if (weight->stack == EMPTY_STACK)
+			weight->stack = stack_push_label(stacks, EMPTY_STACK, LABEL_NO_FRAMES);
+		weight->stack = stack_push_tags(stacks, weight->stack, weight->tags);
 	}
-	settle_blame(views, first_blame_row);
+}
+
+static void add_process(struct views *views, const struct process_tally *process)
+{
+	unsigned first_blame_row = views->profile->rows[VIEW_GIL_BLAME]->len;
+	uint64_t waited_ns = 0, free_ns = 0;
+
+	views->process = process->row;
+	for (unsigned i = 0; i < process->threads->len; i++)
+		label_weights(process->threads->pdata[i], views->tally->stacks);
+	sample_pooling_apply(process->threads, views->tally->stacks,
+			     NS_PER_SECOND / views->tally->report->settings.sample_hz);
+	for (unsigned i = 0; i < process->threads->len; i++) {
+		struct thread_tally *thread = process->threads->pdata[i];
+
+		views->thread = thread;
+		for (int state = 0; state < STATE_COUNT; state++)
+			add_state(views, state);
+		add_held(views);
+		add_blame(views);
+		add_loop_stalls(views);
+		waited_ns += thread->row->state_ns[STATE_GIL_WAIT];
+		free_ns += thread->free_gil_ns;
+		g_clear_pointer(&thread->weights, g_ptr_array_unref); /* lowers the peak */
+	}
+	views->thread = NULL;
+	settle_blame(views, first_blame_row, waited_ns, free_ns);
+}
+
+struct profile *views_build(struct tally *tally)
+{
+	struct views views = {.tally = tally, .profile = profile_new(tally->report, tally->stacks)};
+
+	for (unsigned i = 0; i < tally->processes->len; i++)
+		add_process(&views, tally->processes->pdata[i]);
+	return views.profile;
 }

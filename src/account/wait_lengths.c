@@ -38,6 +38,8 @@ static void compact(GArray *lengths)
 
 void wait_lengths_add(GArray **lengths, unsigned bucket, uint64_t count)
 {
+	if (bucket >= FINE_BUCKETS)
+		return;
 	if (!*lengths)
 		*lengths = g_array_new(FALSE, FALSE, sizeof(struct entry));
 	if ((*lengths)->len >= 2 * FINE_BUCKETS)

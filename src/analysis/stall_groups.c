@@ -5,7 +5,6 @@
 
 #include "abi/states.h"
 #include "base/compare.h"
-#include "model/stacks.h"
 
 /* A hold's waiters get the GIL one after another, so the first to end waits for the rest. */
 #define HOLD_BACK_NS (100 * NS_PER_MS)
@@ -26,6 +25,7 @@ struct wait {
 struct stall_groups {
 	GPtrArray *ended;
 	GHashTable *ongoing; /* by tid */
+	struct stack_table *stacks;
 	uint64_t due_ns;
 };
 
@@ -45,6 +45,7 @@ struct stall_groups *stall_groups_new(void)
 
 	groups->ended = g_ptr_array_new_with_free_func(wait_free);
 	groups->ongoing = g_hash_table_new_full(NULL, NULL, NULL, wait_free);
+	groups->stacks = stack_table_new();
 	groups->due_ns = UINT64_MAX;
 	return groups;
 }
@@ -53,6 +54,7 @@ void stall_groups_free(struct stall_groups *groups)
 {
 	g_ptr_array_unref(groups->ended);
 	g_hash_table_unref(groups->ongoing);
+	stack_table_free(groups->stacks);
 	g_free(groups);
 }
 
@@ -72,7 +74,15 @@ static enum stall_cause find_cause(const struct stall_report *stall)
 	return stall->hold_ns && stall->hold_ns >= interval_ns / 2 ? STALL_HOLD : STALL_UNTIMED;
 }
 
-void stall_groups_add(struct stall_groups *groups, const struct stall_report *stall, uint64_t now)
+static void copy_stacks(struct stall_report *stall, struct stack_table *to,
+			const struct stack_table *from)
+{
+	stall->waiter.stack = stack_copy(to, from, stall->waiter.stack);
+	stall->holder.stack = stack_copy(to, from, stall->holder.stack);
+}
+
+void stall_groups_add(struct stall_groups *groups, const struct stall_report *stall,
+		      const struct stack_table *stacks, uint64_t now)
 {
 	void *tid = GINT_TO_POINTER(stall->waiter.tid);
 	const struct wait *before = g_hash_table_lookup(groups->ongoing, tid);
@@ -88,6 +98,7 @@ void stall_groups_add(struct stall_groups *groups, const struct stall_report *st
 		wait->stall.holder.tid = before->stall.holder.tid;
 		wait->stall.holder.name = before->stall.holder.name;
 	}
+	copy_stacks(&wait->stall, groups->stacks, stacks);
 	wait->cause = find_cause(&wait->stall);
 	wait->stall.comm = g_strdup(stall->comm);
 	wait->stall.waiter.name = g_strdup(stall->waiter.name);
@@ -204,6 +215,17 @@ static GPtrArray *sorted_waits(struct stall_groups *groups)
 	return waits;
 }
 
+/* Frees the stacks of the waits that are no longer kept. */
+static void renew_stacks(struct stall_groups *groups, const GPtrArray *kept)
+{
+	struct stack_table *old = groups->stacks;
+
+	groups->stacks = stack_table_new();
+	for (unsigned i = 0; i < kept->len; i++)
+		copy_stacks(&((struct wait *)kept->pdata[i])->stall, groups->stacks, old);
+	stack_table_free(old);
+}
+
 void stall_groups_tell(struct stall_groups *groups, uint64_t now, bool last, stall_group_fn *tell,
 		       void *context)
 {
@@ -218,6 +240,7 @@ void stall_groups_tell(struct stall_groups *groups, uint64_t now, bool last, sta
 
 		if (last || due_ns <= now) {
 			mark_told(waits, group.count);
+			group.stacks = groups->stacks;
 			g_array_append_val(due, group);
 		} else {
 			groups->due_ns = MIN(groups->due_ns, due_ns);
@@ -227,6 +250,7 @@ void stall_groups_tell(struct stall_groups *groups, uint64_t now, bool last, sta
 	g_array_sort(due, compare_starts);
 	for (unsigned i = 0; i < due->len; i++)
 		tell(&g_array_index(due, struct stall_group, i), context);
+	renew_stacks(groups, sorted);
 	for (unsigned i = groups->ended->len; i--;)
 		if (((struct wait *)groups->ended->pdata[i])->told)
 			g_ptr_array_remove_index_fast(groups->ended, i);

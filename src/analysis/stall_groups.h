@@ -3,6 +3,7 @@
 
 #include <stddef.h>
 
+#include "model/stacks.h"
 #include "model/stall.h"
 
 enum stall_cause {
@@ -18,6 +19,7 @@ struct stall_group {
 	enum stall_cause cause;
 	const struct stall_report *const *waits; /* longest first */
 	size_t count;
+	const struct stack_table *stacks;
 	const struct stall_report *first;   /* to begin */
 	const struct stall_report *witness; /* the one that knows most about the holder */
 };
@@ -27,8 +29,9 @@ struct stall_groups;
 struct stall_groups *stall_groups_new(void);
 void stall_groups_free(struct stall_groups *groups);
 
-/* Copies the stall. */
-void stall_groups_add(struct stall_groups *groups, const struct stall_report *stall, uint64_t now);
+/* Copies the stall, and its stacks from `stacks`. */
+void stall_groups_add(struct stall_groups *groups, const struct stall_report *stall,
+		      const struct stack_table *stacks, uint64_t now);
 
 /* When stall_groups_tell() may next have something to tell; UINT64_MAX if nothing is held. */
 uint64_t stall_groups_due_ns(const struct stall_groups *groups);

@@ -45,17 +45,24 @@ bool capture_drain(struct capture *capture);
 /* These two fail silently, as the process may just have gone. */
 int capture_set_python(struct capture *capture, int pid, uint64_t image,
 		       const struct python_runtime *runtime);
-int capture_set_note(struct capture *capture, int pid, const struct holder_at_attach *note);
+int capture_set_holder(struct capture *capture, int pid, const struct holder_at_attach *holder);
 
-/* The callback returns whether the entry is to stay in the kernel. */
-typedef bool capture_weight_fn(void *context, const struct weight_key *key,
+/* From here on, weights are summed apart from those so far. */
+void capture_begin_segment(struct capture *capture, uint64_t start_ns);
+
+/*
+ * Visits and removes the weights of earlier segments, or `all`. A snapshot must come first, as it
+ * waits for any switch that is still adding to them. Reports its own failures.
+ */
+typedef void capture_weight_fn(void *context, const struct weight_key *key,
 			       const struct weight *weight);
-void capture_read_weights(struct capture *capture, capture_weight_fn *visit, void *context);
+int capture_take_weights(struct capture *capture, bool all, capture_weight_fn *visit,
+			 void *context);
 
 /* All three count from the start of the run. */
 uint64_t capture_losses(const struct capture *capture, enum loss loss);
 uint64_t capture_skipped_events(const struct capture *capture);
-void capture_read_idle(const struct capture *capture, struct idle_record *sum);
+int capture_read_idle(const struct capture *capture, struct idle_record *sum);
 
 /* NULL unless native frames are captured. */
 struct unwind_sink *capture_unwind_sink(const struct capture *capture);

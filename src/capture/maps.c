@@ -113,40 +113,60 @@ int capture_set_python(struct capture *capture, int pid, uint64_t image,
 	return error;
 }
 
-int capture_set_note(struct capture *capture, int pid, const struct holder_at_attach *note)
+int capture_set_holder(struct capture *capture, int pid, const struct holder_at_attach *holder)
 {
 	int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
 	int error;
 
 	if (pidfd < 0)
 		return -errno;
-	error = bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.attach_holders), &pidfd, note,
+	error = bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.attach_holders), &pidfd, holder,
 				    BPF_ANY);
 	close(pidfd);
 	return error;
 }
 
-void capture_read_weights(struct capture *capture, capture_weight_fn *visit, void *context)
+void capture_begin_segment(struct capture *capture, uint64_t start_ns)
+{
+	struct gilscope_bpf__bss *globals = capture->bpf->bss;
+
+	__atomic_store_n(&globals->segment_start_ns, start_ns, __ATOMIC_SEQ_CST);
+	__atomic_add_fetch(&globals->segment, 1, __ATOMIC_SEQ_CST);
+}
+
+static int refuse_map(int error, const char *what)
+{
+	return log_error(error, "cannot read %s from the kernel (%s): check the limits on memory",
+			 what, g_strerror(-error));
+}
+
+int capture_take_weights(struct capture *capture, bool all, capture_weight_fn *visit, void *context)
 {
 	int map = bpf_map__fd(capture->bpf->maps.weights);
 	g_autofree struct weight_key *keys = g_new(struct weight_key, WEIGHT_BATCH);
 	g_autofree struct weight *weights = g_new(struct weight, WEIGHT_BATCH);
 	__u32 position, *from = NULL;
-	int error;
+	bool more = true;
 
-	do {
-		__u32 count = WEIGHT_BATCH, unwanted = 0;
+	while (more) {
+		__u32 count = WEIGHT_BATCH, taken = 0;
+		int error = bpf_map_lookup_batch(map, from, &position, keys, weights, &count, NULL);
 
-		error = bpf_map_lookup_batch(map, from, &position, keys, weights, &count, NULL);
+		more = !error;
 		if (error && error != -ENOENT)
-			break;
-		for (__u32 i = 0; i < count; i++)
-			if (!visit(context, &keys[i], &weights[i]))
-				keys[unwanted++] = keys[i];
-		if (unwanted)
-			bpf_map_delete_batch(map, keys, &unwanted, NULL);
+			return refuse_map(error, "the stacks' weights");
+		for (__u32 i = 0; i < count; i++) {
+			if (!all && keys[i].segment == capture->bpf->bss->segment)
+				continue;
+			visit(context, &keys[i], &weights[i]);
+			keys[taken++] = keys[i];
+		}
+		error = taken && !all ? bpf_map_delete_batch(map, keys, &taken, NULL) : 0;
+		if (error)
+			return refuse_map(error, "the stacks' weights");
 		from = &position;
-	} while (!error);
+	}
+	return 0;
 }
 
 uint64_t capture_losses(const struct capture *capture, enum loss loss)
@@ -179,17 +199,20 @@ static void add_kernel_histogram(struct kernel_histogram *sum, const struct kern
 		sum->buckets[i] += part->buckets[i];
 }
 
-void capture_read_idle(const struct capture *capture, struct idle_record *sum)
+int capture_read_idle(const struct capture *capture, struct idle_record *sum)
 {
 	int cpus = libbpf_num_possible_cpus();
 	g_autofree struct idle_record *records = g_new0(struct idle_record, MAX(cpus, 1));
+	int error = cpus < 0 ? cpus
+			     : bpf_map_lookup_elem(bpf_map__fd(capture->bpf->maps.idle_records),
+						   &(__u32){0}, records);
 
+	if (error)
+		return refuse_map(error, "the idle task's time");
 	*sum = (struct idle_record){0};
-	if (cpus < 1 ||
-	    bpf_map_lookup_elem(bpf_map__fd(capture->bpf->maps.idle_records), &(__u32){0}, records))
-		return;
 	for (int cpu = 0; cpu < cpus; cpu++) {
 		add_kernel_histogram(&sum->on_cpu, &records[cpu].on_cpu);
 		add_kernel_histogram(&sum->off_cpu, &records[cpu].off_cpu);
 	}
+	return 0;
 }

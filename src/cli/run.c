@@ -23,9 +23,11 @@ static void print_dump(struct session *session)
 	dump = dump_pids(pids, session_targets(session));
 	dump_text_write(out, dump);
 	dump_free(dump);
-	if (session_stacks(session))
-		dump_text_write_creators(out, session_stacks(session),
-					 session_short_lived_creators(session), SHORT_LIFE_NS);
+	if (session_stacks(session)) {
+		g_autoptr(GHashTable) creators = session_short_lived_creators(session);
+
+		dump_text_write_creators(out, session_stacks(session), creators, SHORT_LIFE_NS);
+	}
 	fclose(out);
 	fputs(text, stderr);
 }

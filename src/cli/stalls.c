@@ -69,15 +69,15 @@ static void add_stall(void *context, const struct stall_report *stall)
 
 	stalls->ended += !stall->ongoing;
 	stalls->longest_ns = MAX(stalls->longest_ns, stall->duration_ns);
-	stall_groups_add(stalls->groups, stall, session_now(stalls->session));
+	stall_groups_add(stalls->groups, stall, session_window_stacks(stalls->session),
+			 session_now(stalls->session));
 }
 
 static void print_group(const struct stall_group *group, void *context)
 {
 	const struct stalls *stalls = context;
 
-	(stalls->json ? stall_log_write_json : stall_log_write)(stdout, group,
-								session_stacks(stalls->session));
+	(stalls->json ? stall_log_write_json : stall_log_write)(stdout, group, group->stacks);
 }
 
 static int print_due(struct stalls *stalls, bool last)

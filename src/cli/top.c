@@ -53,7 +53,8 @@ static int take_window(struct top *top)
 
 	if (error)
 		return error;
-	dashboard_add(top->dashboard, g_steal_pointer(&window.report), window.profile);
+	dashboard_add(top->dashboard, g_steal_pointer(&window.report),
+		      g_steal_pointer(&window.stacks), window.profile);
 	window_clear(&window);
 	return 0;
 }

@@ -1,11 +1,10 @@
-/* Says what was found once the probes are live, or why tracing is of no use. */
+#include "live/announce.h"
+
 #include <errno.h>
 #include <unistd.h>
 
 #include "base/log.h"
 #include "capture/uprobes.h"
-#include "live/internal.h"
-#include "live/unreadable.h"
 #include "target/search.h"
 #include "target/targets.h"
 
@@ -33,13 +32,13 @@ static void describe_process(GString *line, const struct traced_process *process
 				       process->gil == GIL_UPROBES ? "uprobes" : "scheduler");
 }
 
-static void describe_many(GString *line, const struct session *session)
+static void describe_many(GString *line, const struct tracer *tracer)
 {
 	g_autoptr(GPtrArray) versions = g_ptr_array_new();
-	unsigned count = session->registry.processes->len, pythons = 0;
+	unsigned count = tracer_process_count(tracer), pythons = 0;
 
 	for (unsigned i = 0; i < count; i++) {
-		char *version = session_process(session, i)->python_version;
+		char *version = tracer_process(tracer, i)->python_version;
 
 		pythons += version != NULL;
 		if (version &&
@@ -53,10 +52,10 @@ static void describe_many(GString *line, const struct session *session)
 }
 
 /* A start-up script's pid is an easy one to pick by mistake. */
-static void point_to_python_child(const struct session *session, int pid)
+static void point_to_python_child(struct python_finder *finder, int pid)
 {
 	struct python *python = NULL;
-	int child = search_descendants(session->finder, pid, &python);
+	int child = search_descendants(finder, pid, &python);
 
 	if (child)
 		log_status("Process %d is not Python, but its child %d is Python %s: use -p %d, or "
@@ -66,14 +65,14 @@ static void point_to_python_child(const struct session *session, int pid)
 }
 
 /* Among processes that the user did not name, one that is closed to us is no reason to stop. */
-static void warn_of_unreadable(const struct session *session)
+static void warn_of_unreadable(const struct tracer *tracer)
 {
 	const struct traced_process *first = NULL;
 	unsigned count = 0;
 
-	for (unsigned i = session->registry.processes->len; i-- > 0;) {
-		if (watch_is_unreadable(&session_process(session, i)->watch)) {
-			first = session_process(session, i);
+	for (unsigned i = tracer_process_count(tracer); i-- > 0;) {
+		if (watch_is_unreadable(&tracer_process(tracer, i)->watch)) {
+			first = tracer_process(tracer, i);
 			count++;
 		}
 	}
@@ -83,19 +82,20 @@ static void warn_of_unreadable(const struct session *session)
 			   targets_explain_unreadable(first->pid, first->watch.error));
 }
 
-static int check_named_process(const struct session *session, const struct traced_process *process)
+static int check_named_process(const struct tracer *tracer, struct python_finder *finder,
+			       const struct traced_process *process)
 {
 	if (watch_is_unreadable(&process->watch))
 		return targets_refuse_unreadable(process->pid, process->watch.error);
-	if (process->gil == GIL_NOT_PYTHON && !session->options.targets.follow)
-		point_to_python_child(session, process->pid);
+	if (process->gil == GIL_NOT_PYTHON && !tracer->options.targets.follow)
+		point_to_python_child(finder, process->pid);
 	return 0;
 }
 
-/* No Python need be running yet. */
-static int check_uprobes_allowed(const struct session *session)
+/* Tries a uprobe of its own, since no Python need be running yet. */
+static int check_uprobes_allowed(const struct tracer *tracer)
 {
-	int error = uprobe_try(session->capture);
+	int error = uprobe_try(tracer->capture);
 
 	if (error == -EACCES || error == -EPERM)
 		return log_error(error, "may not attach uprobes, CAP_SYS_ADMIN is missing: run it "
@@ -106,13 +106,13 @@ static int check_uprobes_allowed(const struct session *session)
 	return 0;
 }
 
-static int check_probes(const struct session *session)
+static int check_probes(const struct tracer *tracer)
 {
-	int error = session->probe_error;
+	int error = tracer->probe_error;
 
 	if (!error)
 		return 0;
-	if (session->shortfalls[LOSS_UNPROBED_PROCESSES])
+	if (tracer->losses[LOSS_UNPROBED_PROCESSES])
 		return log_error(error,
 				 "cannot attach a uprobe to the target's pthread_cond_signal (%s): "
 				 "leave out --uprobes and -H",
@@ -123,35 +123,35 @@ static int check_probes(const struct session *session)
 			 g_strerror(-error));
 }
 
-int announce_tracing(const struct session *session)
+int announce_tracing(const struct tracer *tracer, struct python_finder *finder, int command_pid)
 {
-	const struct targets *targets = &session->options.targets;
+	const struct targets *targets = &tracer->options.targets;
 	g_autoptr(GString) line = g_string_new(NULL);
-	unsigned count = session->registry.processes->len;
-	int error = session->options.uprobes ? check_uprobes_allowed(session) : 0;
+	unsigned count = tracer_process_count(tracer);
+	int error = tracer->options.uprobes ? check_uprobes_allowed(tracer) : 0;
 
 	if (!error && targets->pids)
-		error = check_probes(session);
+		error = check_probes(tracer);
 	for (unsigned i = 0; i < count && !error; i++)
-		if (targets_name(targets, session_process(session, i)->pid))
-			error = check_named_process(session, session_process(session, i));
+		if (targets_name(targets, tracer_process(tracer, i)->pid))
+			error = check_named_process(tracer, finder, tracer_process(tracer, i));
 	if (error)
 		return error;
-	warn_of_unreadable(session);
+	warn_of_unreadable(tracer);
 
 	if (targets->pids && count && count <= PROCESSES_NAMED) {
 		for (unsigned i = 0; i < count; i++) {
 			g_string_append(line, i ? "; " : "");
-			describe_process(line, session_process(session, i));
+			describe_process(line, tracer_process(tracer, i));
 		}
 	} else {
 		if (targets->command)
 			g_string_append_printf(line, "%s (pid %d) and its children",
-					       targets->command[0], session->launch.pid);
+					       targets->command[0], command_pid);
 		else
-			describe_many(line, session);
+			describe_many(line, tracer);
 		g_string_append_printf(line, "; GIL source %s",
-				       session->options.uprobes ? "uprobes" : "scheduler");
+				       tracer->options.uprobes ? "uprobes" : "scheduler");
 	}
 	log_status("Tracing %s. Hit Ctrl-C to end.", line->str);
 	return 0;

@@ -1,9 +1,12 @@
-/* Finds each traced process's interpreter, and finds it again after an exec or a dlopen. */
+#include "live/interpreters.h"
+
 #include <errno.h>
 
 #include "base/log.h"
-#include "live/internal.h"
-#include "live/unreadable.h"
+#include "live/attachments.h"
+#include "live/process_facts.h"
+#include "live/stack_ids.h"
+#include "live/thread_names.h"
 
 /* An interpreter takes some milliseconds to start, and an embedded one may never start at all. */
 #define FIRST_RETRY_NS NS_PER_MS
@@ -14,75 +17,68 @@
 #define LOOK_GAP_NS (2 * NS_PER_MS)
 #define LOOK_COST_FACTOR 20
 #define ATTACH_POLL_NS (2 * NS_PER_MS)
+/* No interpreter starts and exits faster than this. */
+#define MIN_PYTHON_LIFE_NS (5 * NS_PER_MS)
 
-bool interpreters_wants_native(const struct session *session, const struct traced_process *process)
-{
-	enum python_status status = process->watch.status;
-
-	if (session->options.native_frames == NATIVE_WITHOUT_PYTHON)
-		return status == PYTHON_ABSENT || status == PYTHON_UNSUPPORTED;
-	return session->options.native_frames == NATIVE_ALWAYS;
-}
-
-void interpreters_release(struct session *session, struct traced_process *process)
+void interpreters_release(struct tracer *tracer, struct traced_process *process)
 {
 	struct interpreter_watch *watch = &process->watch;
+	struct stack_ids *ids = tracer->stack_ids;
 
 	if (!watch->image)
 		return;
-	attachments_remove(session, process);
-	if (session->resolver)
-		resolver_forget_image(session->resolver, watch->image);
-	if (session->native)
-		native_forget(session->native, watch->image);
+	attachments_remove(tracer, process);
+	if (ids)
+		resolver_forget_image(ids->resolver, watch->image);
+	if (ids && ids->native)
+		native_forget(ids->native, watch->image);
 	g_clear_pointer(&watch->python, python_unref);
 	g_clear_pointer(&watch->handle, process_unref);
 	*watch = (struct interpreter_watch){0};
 }
 
-static void watch_image(struct session *session, struct traced_process *process, uint64_t since_ns)
+static void watch_image(struct tracer *tracer, struct traced_process *process, uint64_t since_ns)
 {
-	attachments_notice_end(session, process, since_ns);
-	interpreters_release(session, process);
+	attachments_notice_end(tracer, process, since_ns);
+	interpreters_release(tracer, process);
 	process->watch.image = process->image;
-	process->watch.look_ns = session_now(session);
-	if (session->start_ns && session->options.uprobes)
+	process->watch.since_ns = since_ns;
+	process->watch.look_ns = tracer_now(tracer);
+	if (tracer->start_ns && tracer->options.uprobes)
 		process->watch.uprobe_gap_ns = since_ns;
 	process->gil = GIL_NOT_PYTHON;
 	g_clear_pointer(&process->python_version, g_free);
 }
 
-/* A child may exit, or exec, before it can be looked at. */
-void interpreters_inherit(struct session *session, struct traced_process *child,
+void interpreters_inherit(struct tracer *tracer, struct traced_process *child,
 			  const struct traced_process *parent, uint64_t fork_ns)
 {
 	if (child->watch.image)
 		return;
-	watch_image(session, child, fork_ns);
-	/* A probe on a vforked child would fire for its parent too, so wait for the exec. */
+	watch_image(tracer, child, fork_ns);
+	/* A uprobe on a vforked child would trap, and so slow, its parent too: wait for the exec.
+	 */
 	if (process_shares_memory(child->pid, parent->pid)) {
 		child->watch.look_ns = child->watch.uprobe_gap_ns = 0;
 		child->watch.earliest_look_ns = UINT64_MAX;
 	}
-	child->python_version = g_strdup(parent->python_version);
-	child->gil = parent->gil == GIL_UPROBES ? GIL_SCHEDULER : parent->gil;
-	child->switch_interval_ns = parent->switch_interval_ns;
-	if (session->native && parent->watch.image)
-		native_inherit(session->native, child->image, parent->watch.image);
+	process_facts_inherit(child, parent);
+	if (tracer->stack_ids && tracer->stack_ids->native && parent->watch.image)
+		native_inherit(tracer->stack_ids->native, child->image, parent->watch.image);
 }
 
-void interpreters_notice(struct session *session, struct traced_process *process,
+void interpreters_notice(struct tracer *tracer, struct traced_process *process,
 			 const struct thread_identity *identity)
 {
 	struct interpreter_watch *watch = &process->watch;
 	bool new_code;
 
 	if (watch->image != process->image)
-		watch_image(session, process, identity->image_ns);
+		watch_image(tracer, process, identity->image_ns);
 	new_code = identity->executable_pages != watch->executable_pages;
 	watch->executable_pages = identity->executable_pages;
 	watch->has_new_code |= new_code;
-	if (watch->status == PYTHON_READY && !interpreters_wants_native(session, process))
+	if (watch->status == PYTHON_READY && !stack_ids_wants_native(tracer, process))
 		return;
 	/* A new thread is the earliest that a GIL can be waited for. */
 	if (new_code ||
@@ -90,7 +86,19 @@ void interpreters_notice(struct session *session, struct traced_process *process
 		watch->look_ns = MAX(watch->earliest_look_ns, 1);
 }
 
-static void adopt_python(struct session *session, struct traced_process *process)
+/* A process that ran new code and was gone before the next look may have been Python. */
+void interpreters_notice_exit(struct tracer *tracer, struct traced_process *process,
+			      uint64_t end_ns)
+{
+	const struct interpreter_watch *watch = &process->watch;
+
+	attachments_notice_end(tracer, process, end_ns);
+	if (process->gil == GIL_NOT_PYTHON && watch->has_new_code &&
+	    sub_saturating(end_ns, MAX(watch->since_ns, watch->examined_ns)) > MIN_PYTHON_LIFE_NS)
+		process->gil = GIL_UNREADABLE;
+}
+
+static void adopt_python(struct tracer *tracer, struct traced_process *process)
 {
 	struct interpreter_watch *watch = &process->watch;
 
@@ -99,20 +107,25 @@ static void adopt_python(struct session *session, struct traced_process *process
 	process->gil = watch->status == PYTHON_UNSUPPORTED ? GIL_UNSUPPORTED : GIL_SCHEDULER;
 	if (watch->status != PYTHON_READY)
 		return;
-	if (session->resolver)
-		resolver_add_python(session->resolver, watch->image, watch->python);
-	watch->error = capture_set_python(session->capture, process->pid, watch->image,
-					  python_runtime(watch->python));
+	if (tracer->stack_ids)
+		resolver_add_python(tracer->stack_ids->resolver, watch->image, watch->python);
+	/* Until the kernel has the layout, it counts possible GIL waits in COUNTER_GIL_GAP_NS. */
+	if (capture_set_python(tracer->capture, process->pid, watch->image,
+			       python_runtime(watch->python))) {
+		watch->status = PYTHON_STARTING; /* so that the next look tries again */
+		return;
+	}
 	watch->needs_attachments = true;
-	labels_read_gil(process);
-	labels_notice_thread(session, process);
+	process_facts_read_gil(process);
+	thread_names_expect(tracer, process);
 }
 
-static void find_python(struct session *session, struct traced_process *process)
+static void find_python(struct tracer *tracer, struct python_finder *finder,
+			struct traced_process *process)
 {
 	struct interpreter_watch *watch = &process->watch;
 	struct python *python = NULL;
-	int status = python_find(session->finder, watch->handle, &python);
+	int status = python_find(finder, watch->handle, &python);
 
 	watch->error = MIN(status, 0);
 	if (status <= PYTHON_ABSENT)
@@ -120,10 +133,10 @@ static void find_python(struct session *session, struct traced_process *process)
 	g_clear_pointer(&watch->python, python_unref);
 	watch->python = python;
 	watch->status = status;
-	adopt_python(session, process);
+	adopt_python(tracer, process);
 }
 
-static uint64_t next_look(const struct session *session, const struct interpreter_watch *watch,
+static uint64_t next_look(const struct tracer *tracer, const struct interpreter_watch *watch,
 			  uint64_t now)
 {
 	uint64_t age = now - watch->first_look_ns;
@@ -131,12 +144,13 @@ static uint64_t next_look(const struct session *session, const struct interprete
 	if (watch->status == PYTHON_STARTING || watch->error == -EAGAIN)
 		return now + CLAMP(age / 8, FIRST_RETRY_NS, LAST_RETRY_NS);
 	if (watch->status == PYTHON_ABSENT && !watch->error && age < LOADER_NS &&
-	    watch->first_look_ns > session->start_ns && session->start_ns)
+	    watch->first_look_ns > tracer->start_ns && tracer->start_ns)
 		return now + MAX(age, FIRST_RETRY_NS);
 	return 0;
 }
 
-static void look(struct session *session, struct traced_process *process, uint64_t now)
+static void look(struct tracer *tracer, struct python_finder *finder,
+		 struct traced_process *process, uint64_t now)
 {
 	struct interpreter_watch *watch = &process->watch;
 	bool was_unreadable = watch_is_unreadable(watch);
@@ -146,58 +160,57 @@ static void look(struct session *session, struct traced_process *process, uint64
 	if (!watch->handle)
 		watch->error = process_open(process->pid, &watch->handle);
 	if (watch->handle && watch->status != PYTHON_READY)
-		find_python(session, process);
-	if (watch->handle && interpreters_wants_native(session, process))
-		native_refresh(session->native, watch->image, watch->handle);
-	if (session->start_ns && watch->has_new_code && interpreters_wants_native(session, process))
-		session->rewalk_wanted = true;
-	watch->has_new_code = false;
+		find_python(tracer, finder, process);
+	if (watch->handle && stack_ids_wants_native(tracer, process))
+		native_refresh(tracer->stack_ids->native, watch->image, watch->handle);
+	if (tracer->start_ns && watch->has_new_code && stack_ids_wants_native(tracer, process))
+		tracer->rewalk_wanted = true;
+	if (!watch->error || watch_is_unreadable(watch)) {
+		if (!watch->examined_ns)
+			process_facts_read(process, tracer->options.sample_hz != 0);
+		watch->has_new_code = false;
+		watch->examined_ns = now;
+	}
 	if (watch->status == PYTHON_ABSENT)
 		g_clear_pointer(&watch->handle, process_unref);
 	if (!was_unreadable && watch_is_unreadable(watch))
-		session->shortfalls[LOSS_UNREADABLE_PROCESSES]++;
+		tracer->losses[LOSS_UNREADABLE_PROCESSES]++;
 	if (!process->python_version)
 		process->gil = watch_is_unreadable(watch) ? GIL_UNREADABLE : GIL_NOT_PYTHON;
 	log_debug("pid %d: interpreter status %d, error %d", process->pid, watch->status,
 		  watch->error);
 
-	watch->last_look_ns = session_now(session);
+	watch->last_look_ns = tracer_now(tracer);
 	watch->earliest_look_ns =
 		watch->last_look_ns +
 		MIN((watch->last_look_ns - now) * LOOK_COST_FACTOR,
 		    LOOK_GAP_NS + (now - watch->first_look_ns) / LOOK_COST_FACTOR);
-	watch->look_ns = next_look(session, watch, watch->last_look_ns);
+	watch->look_ns = next_look(tracer, watch, watch->last_look_ns);
 	/* One library can replace another without a change in size, and so without a notice. */
-	if (!watch->look_ns && interpreters_wants_native(session, process))
+	if (!watch->look_ns && stack_ids_wants_native(tracer, process))
 		watch->look_ns = watch->last_look_ns + NS_PER_SECOND;
 }
 
-/* Until its exec, a launched command is a copy of gilscope. */
-static bool is_unstarted_command(const struct session *session)
-{
-	return session->launch.pid && session->launch.gate_fd >= 0;
-}
-
-uint64_t interpreters_update(struct session *session)
+uint64_t interpreters_update(struct tracer *tracer, struct python_finder *finder)
 {
 	uint64_t due_ns = UINT64_MAX;
 
-	for (unsigned i = 0; i < session->registry.processes->len; i++) {
-		struct traced_process *process = session_process(session, i);
+	for (unsigned i = 0; i < tracer_process_count(tracer); i++) {
+		struct traced_process *process = tracer_process(tracer, i);
 		struct interpreter_watch *watch = &process->watch;
 
-		if (session->start_ns && !process->live_threads)
-			interpreters_release(session, process);
-		if (is_unstarted_command(session))
+		if (tracer->start_ns && !process->live_threads)
+			interpreters_release(tracer, process);
+		if (tracer->command_is_held) /* until its exec, it is a copy of gilscope */
 			watch->look_ns = 0;
-		if (watch->look_ns && watch->look_ns <= session_now(session))
-			look(session, process, session_now(session));
+		if (watch->look_ns && watch->look_ns <= tracer_now(tracer))
+			look(tracer, finder, process, tracer_now(tracer));
 		if (watch->look_ns)
 			due_ns = MIN(due_ns, watch->look_ns);
 		if (watch->needs_attachments)
-			attachments_add(session, process);
+			attachments_add(tracer, process);
 		if (watch->needs_attachments)
-			due_ns = MIN(due_ns, session_now(session) + ATTACH_POLL_NS);
+			due_ns = MIN(due_ns, tracer_now(tracer) + ATTACH_POLL_NS);
 	}
 	return due_ns;
 }

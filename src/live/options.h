@@ -4,12 +4,15 @@
 #include <glib.h>
 
 #include "abi/events.h"
-#include "model/span.h"
+#include "model/events.h"
 #include "model/stall.h"
 #include "target/targets.h"
 
 /* Off the beat of timers that run at 100 Hz. */
 #define DEFAULT_SAMPLE_HZ 99
+
+/* With a profile, the stacks that start threads with a life under this long are counted. */
+#define SHORT_LIFE_NS (100 * NS_PER_MS)
 
 struct session_options {
 	struct targets targets;
@@ -19,6 +22,7 @@ struct session_options {
 	bool per_thread_histograms;
 	bool include_idle;
 	bool histograms_only; /* nobody reads the threads' states */
+	bool sleep_reasons;   /* count sleep by reason, which a profile does anyway */
 	bool uprobes;
 
 	unsigned sample_hz; /* 0 for no profile */
@@ -26,10 +30,15 @@ struct session_options {
 	bool kernel_frames;
 	unsigned unwalked_stops; /* enum stop_kind bits, for time whose stack nobody reads */
 
-	/* Spans need a profile, and stalls exclude one. Their stacks are in session_stacks(). */
-	void (*on_span)(void *context, const struct span *span);
+	bool timeline; /* emit spans, which need a profile; implied by `on_span` */
 	bool gc_spans;
+	uint64_t stall_ns; /* emit stalls at least this long; 0 for none */
+
+	/* Each may be NULL. The stacks of spans and stalls are in session_window_stacks(). */
+	void (*on_span)(void *context, const struct span *span);
 	void (*on_stall)(void *context, const struct stall_report *stall);
-	uint64_t stall_ns;
 	void *context;
+	trace_event_fn *on_event; /* sees the whole event stream */
+	void *event_context;
+	uint64_t segment_ns; /* the longest that a segment lasts; 0 for the default */
 };

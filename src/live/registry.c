@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+/* A prime: the remainder keeps too few bits to undo address-space randomization. */
+#define GIL_ID_MODULUS 65521
+
 static void seen_counts_free(struct seen_counts *seen)
 {
 	g_free(seen->fine_waits);
@@ -12,8 +15,8 @@ static void thread_free(struct traced_thread *thread)
 {
 	g_clear_pointer(&thread->seen, seen_counts_free);
 	g_clear_pointer(&thread->wait_lengths, g_array_unref);
-	g_clear_pointer(&thread->weights, g_hash_table_unref);
-	g_free(thread->histograms);
+	for (int kind = 0; kind < HISTOGRAM_COUNT; kind++)
+		g_free(thread->histograms[kind]);
 	g_free(thread->name);
 	g_free(thread);
 }
@@ -23,6 +26,8 @@ static void process_free(struct traced_process *process)
 	for (unsigned i = 0; i < process->threads->len; i++)
 		thread_free(process->threads->pdata[i]);
 	g_ptr_array_unref(process->threads);
+	cpu_quota_clear(&process->quota);
+	g_free(process->cmdline);
 	g_free(process->python_version);
 	g_free(process);
 }
@@ -55,8 +60,8 @@ struct traced_thread *registry_thread(const struct registry *registry, uint64_t 
 	return g_hash_table_lookup(registry->threads_by_key, GSIZE_TO_POINTER(key));
 }
 
-struct traced_process *registry_note_process(struct registry *registry,
-					     const struct thread_identity *identity)
+static struct traced_process *add_process(struct registry *registry,
+					  const struct thread_identity *identity)
 {
 	struct traced_process *process = registry_process(registry, identity->process_key);
 
@@ -88,10 +93,10 @@ static struct traced_thread *add_thread(struct traced_process *process)
 	return thread;
 }
 
-struct traced_thread *registry_note_thread(struct registry *registry,
-					   const struct thread_identity *identity)
+struct traced_thread *registry_add_thread(struct registry *registry,
+					  const struct thread_identity *identity)
 {
-	struct traced_process *process = registry_note_process(registry, identity);
+	struct traced_process *process = add_process(registry, identity);
 	struct traced_thread *thread = registry_thread(registry, identity->key);
 
 	/* A thread that comes back into the cgroup is counted from zero again. */
@@ -120,31 +125,18 @@ void registry_end_thread(struct registry *registry, struct traced_thread *thread
 	registry->exited_threads++;
 }
 
-struct traced_thread *registry_folded_row(struct traced_process *process)
-{
-	if (!process->folded) {
-		process->folded = add_thread(process);
-		process->folded->end_ns = 1;
-	}
-	return process->folded;
-}
-
-static void remove_threads(struct registry *registry, struct traced_process *process,
-			   registry_filter_fn *gone, void *context)
+static void remove_threads(struct registry *registry, struct traced_process *process)
 {
 	unsigned kept = 0;
 
 	for (unsigned i = 0; i < process->threads->len; i++) {
 		struct traced_thread *thread = process->threads->pdata[i];
 
-		if (!thread->end_ns || !gone(thread, context)) {
+		if (!thread->is_done) {
 			process->threads->pdata[kept++] = thread;
 			continue;
 		}
-		if (thread == process->folded)
-			process->folded = NULL;
-		else
-			registry->exited_threads--;
+		registry->exited_threads--;
 		if (registry_thread(registry, thread->identity.key) == thread)
 			g_hash_table_remove(registry->threads_by_key,
 					    GSIZE_TO_POINTER(thread->identity.key));
@@ -153,14 +145,14 @@ static void remove_threads(struct registry *registry, struct traced_process *pro
 	g_ptr_array_set_size(process->threads, (int)kept);
 }
 
-void registry_remove(struct registry *registry, registry_filter_fn *gone, void *context)
+void registry_remove_done(struct registry *registry)
 {
 	unsigned kept = 0;
 
 	for (unsigned i = 0; i < registry->processes->len; i++) {
 		struct traced_process *process = registry->processes->pdata[i];
 
-		remove_threads(registry, process, gone, context);
+		remove_threads(registry, process);
 		if (process->threads->len || process->watch.image) {
 			registry->processes->pdata[kept++] = process;
 			continue;
@@ -171,6 +163,11 @@ void registry_remove(struct registry *registry, registry_filter_fn *gone, void *
 	g_ptr_array_set_size(registry->processes, (int)kept);
 }
 
+uint64_t traced_gil_id(const struct traced_thread *thread, uint64_t address)
+{
+	return address ? thread->identity.image + (address >> 3) % GIL_ID_MODULUS : 0;
+}
+
 static char *comm_text(const char comm[COMM_SIZE])
 {
 	return g_utf8_make_valid(comm, (gssize)strnlen(comm, COMM_SIZE));
@@ -178,8 +175,6 @@ static char *comm_text(const char comm[COMM_SIZE])
 
 char *registry_thread_name(const struct traced_thread *thread)
 {
-	if (thread->folded)
-		return g_strdup_printf("(%" G_GUINT64_FORMAT " exited threads)", thread->folded);
 	return thread->name ? g_strdup(thread->name) : comm_text(thread->identity.comm);
 }
 

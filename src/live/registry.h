@@ -1,14 +1,25 @@
-/* The processes and threads of a run: those alive, and those that exited since the last report. */
+/* The processes and threads of a run: those alive, and those that exited in the open segment. */
 #pragma once
 
+#include <errno.h>
+
 #include "abi/thread.h"
+#include "base/saturating.h"
 #include "model/report.h"
 #include "python/python.h"
+#include "target/cpu_quota.h"
 
 /* The last counts seen of a live thread, to subtract from the next. */
 struct seen_counts {
 	struct kernel_histogram histograms[HISTOGRAM_COUNT];
 	uint32_t *fine_waits; /* FINE_BUCKETS of them, from its first wait */
+};
+
+/* How much has been emitted of a stop that crosses the edge of a segment. */
+struct emitted_stop {
+	uint64_t out_ns;
+	struct weight weight;
+	bool ended;
 };
 
 struct traced_thread {
@@ -17,42 +28,49 @@ struct traced_thread {
 	char *name;	  /* Python's; NULL until read */
 	uint64_t end_ns;  /* 0 while it lives */
 	uint64_t seen_ns; /* of its last record */
-	uint64_t folded;  /* in a row that sums exited threads, how many */
+	bool missed_snapshot;
+	bool is_done; /* its exit has been emitted */
 
+	/* For thread_deltas.c. */
 	struct thread_totals totals;
 	struct thread_totals reported;
 	struct seen_counts *seen;
-
-	/* Since the last report. */
+	uint64_t correction_ns; /* carried over to the next segment */
 	uint64_t longest_wait_ns;
-	GArray *wait_lengths;	      /* see wait_lengths.h */
-	struct histogram *histograms; /* NULL unless kept for each thread */
+	GArray *wait_lengths; /* struct trace_wait_length; NULL if there are none to emit */
+	struct histogram *histograms[HISTOGRAM_COUNT]; /* each NULL if there is nothing to emit */
 
-	GHashTable *weights; /* see weights.h */
-	struct stack_weight *open_weight;
+	/* For weight_events.c. */
+	struct cycle open_cycle; /* as of its last record */
+	struct emitted_stop emitted_stop;
+
+	/* For stack_ids.c. */
+	uint64_t creator_stack_id;
 	uint32_t attach_stack;
 	uint64_t rewalked_id; /* a stack that lacked unwind tables, and what it was with them */
 	uint32_t rewalked_stack;
+
 	bool timeline_closed;
-	bool missed_snapshot;
-	uint32_t creator_stack;
-	uint64_t told_stall_ns; /* the start of the last stall that was reported as ended */
+	uint64_t ended_stall_ns; /* the start of the last stall that was emitted as ended */
 };
 
 /* The search for an interpreter in a process's present image, and what hangs on the result. */
 struct interpreter_watch {
-	uint64_t image; /* 0 when nothing is watched */
+	uint64_t image;	   /* 0 when nothing is watched */
+	uint64_t since_ns; /* the fork or exec that made it, or else the start of its tracing */
 	struct process *handle;
 	struct python *python;
 	enum python_status status;
 	int error;
 	uint64_t executable_pages;
-	bool has_new_code; /* since the last look */
-	uint64_t look_ns;  /* when to look next; 0 for not unless something changes */
+	bool has_new_code;    /* since the last look that saw the image */
+	uint64_t examined_ns; /* when that was; 0 if there has been none */
+	uint64_t look_ns;     /* when to look next; 0 for not unless something changes */
 	uint64_t first_look_ns;
 	uint64_t last_look_ns;
 	uint64_t earliest_look_ns;
 	uint64_t names_ns; /* when to read thread names next; 0 for at the next report */
+	uint64_t facts_ns; /* when the facts were last read with them */
 	uint64_t newest_thread_ns;
 	bool needs_attachments;
 
@@ -70,13 +88,15 @@ struct traced_process {
 	uint64_t image;
 	GPtrArray *threads; /* in the order first seen */
 	unsigned live_threads;
-	struct traced_thread *folded; /* in `threads`, or NULL */
 
+	int parent_pid;
+	char *cmdline;
 	char *python_version;
 	enum gil_source gil;
 	uint64_t switch_interval_ns;
+	uint64_t read_interval_ns; /* the switch interval as last read from its memory */
 	unsigned cpus;
-	struct histogram histograms[HISTOGRAM_COUNT]; /* since the last report */
+	struct cpu_quota quota;
 	struct interpreter_watch watch;
 };
 
@@ -88,32 +108,30 @@ struct registry {
 	unsigned exited_threads;
 };
 
-/* How far a running total has come; a snapshot's guess may have put `before` ahead. */
-static inline uint64_t sub_saturating(uint64_t now, uint64_t before)
+/* The other errors mean that the process, or the thread that it was read through, has gone. */
+static inline bool watch_is_unreadable(const struct interpreter_watch *watch)
 {
-	return now > before ? now - before : 0;
+	return watch->error && watch->error != -ESRCH && watch->error != -ENOENT &&
+	       watch->error != -EAGAIN;
 }
+
+/* Tells GILs apart without giving away their addresses, which forked workers share anyway. */
+uint64_t traced_gil_id(const struct traced_thread *thread, uint64_t address);
 
 void registry_init(struct registry *registry);
 void registry_clear(struct registry *registry);
 
-/* Each finds the entry, or makes it, and takes in what may have changed. */
-struct traced_process *registry_note_process(struct registry *registry,
-					     const struct thread_identity *identity);
-struct traced_thread *registry_note_thread(struct registry *registry,
-					   const struct thread_identity *identity);
+/* Finds the thread and its process, or makes them, and takes in what may have changed. */
+struct traced_thread *registry_add_thread(struct registry *registry,
+					  const struct thread_identity *identity);
 
 struct traced_process *registry_process(const struct registry *registry, uint64_t key);
 struct traced_thread *registry_thread(const struct registry *registry, uint64_t key);
 
 void registry_end_thread(struct registry *registry, struct traced_thread *thread, uint64_t end_ns);
 
-/* The row that sums a process's exited threads. */
-struct traced_thread *registry_folded_row(struct traced_process *process);
-
-/* Drops the exited threads that `gone` picks, and the unwatched processes that are left empty. */
-typedef bool registry_filter_fn(struct traced_thread *thread, void *context);
-void registry_remove(struct registry *registry, registry_filter_fn *gone, void *context);
+/* Drops the threads that are done, and the unwatched processes that are left empty. */
+void registry_remove_done(struct registry *registry);
 
 /* Valid UTF-8, which the caller frees. */
 char *registry_thread_name(const struct traced_thread *thread);

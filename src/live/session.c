@@ -1,4 +1,6 @@
-/* Starts and ends a run, and waits in between. */
+/* Starts and ends a run, and is its event loop in between. */
+#include "live/session.h"
+
 #include <errno.h>
 #include <poll.h>
 #include <stdio.h>
@@ -9,21 +11,37 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/signals.h"
-#include "live/internal.h"
+#include "live/announce.h"
+#include "live/interpreters.h"
+#include "live/records.h"
+#include "live/segments.h"
+#include "live/snapshots.h"
+#include "live/stack_ids.h"
+#include "live/thread_names.h"
+#include "target/launch.h"
 #include "target/targets.h"
 
 #define BUSY_TICK_NS (5 * NS_PER_MS)
 #define STACKS_TICK_NS (100 * NS_PER_MS)
 #define IDLE_TICK_NS NS_PER_SECOND
 
+struct session {
+	struct tracer tracer;
+	struct snapshots snapshots;
+	struct segments segments;
+	struct name_budget name_budget;
+	struct python_finder *finder;
+	struct account *account;
+	struct launch launch;
+	int poll_fd;
+	int signal_fd;
+	bool ended;
+	int error; /* of the event loop, which the next session_take() returns */
+};
+
 uint64_t session_now(const struct session *session)
 {
-	return clock_ns(CLOCK_MONOTONIC) - session->clock_offset_ns;
-}
-
-uint64_t session_unix_offset(const struct session *session)
-{
-	return clock_ns(CLOCK_REALTIME) - session_now(session);
+	return tracer_now(&session->tracer);
 }
 
 /* BPF reads the kernel's own clock, whatever time namespace the tracer is in. */
@@ -52,7 +70,7 @@ static int open_polls(struct session *session)
 
 static struct capture_options choose_capture(struct session *session)
 {
-	const struct session_options *options = &session->options;
+	const struct session_options *options = &session->tracer.options;
 	const unsigned gil_histograms = 1 << HISTOGRAM_GIL_WAIT | 1 << HISTOGRAM_GIL_HOLD;
 
 	return (struct capture_options){
@@ -64,10 +82,11 @@ static struct capture_options choose_capture(struct session *session)
 				.states = !options->histograms_only,
 				.gil = !options->histograms_only ||
 				       options->histograms & gil_histograms,
+				.sleep_reasons = options->sleep_reasons,
 				.uprobes = options->uprobes,
 				.stall_ns = options->stall_ns,
 				.profile = options->sample_hz != 0,
-				.timeline = options->on_span != NULL,
+				.timeline = options->timeline,
 				.native_frames = options->native_frames,
 				.kernel_frames = options->kernel_frames,
 				.unwalked_stops = options->unwalked_stops,
@@ -75,13 +94,13 @@ static struct capture_options choose_capture(struct session *session)
 		.sample_hz = options->sample_hz,
 		.gc = options->gc_spans,
 		.on_record = records_handle,
-		.context = session,
+		.context = &session->tracer,
 	};
 }
 
 static int open_capture(struct session *session)
 {
-	const struct targets *targets = &session->options.targets;
+	const struct targets *targets = &session->tracer.options.targets;
 	struct capture_options capture = choose_capture(session);
 	int error = targets_resolve(targets, &capture.settings);
 
@@ -98,70 +117,81 @@ static int open_capture(struct session *session)
 	if (!error)
 		error = open_polls(session);
 	if (!error)
-		error = capture_open(&capture, &session->capture);
+		error = capture_open(&capture, &session->tracer.capture);
 	if (!error)
-		epoll_ctl(session->poll_fd, EPOLL_CTL_ADD, capture_fd(session->capture),
+		epoll_ctl(session->poll_fd, EPOLL_CTL_ADD, capture_fd(session->tracer.capture),
 			  &(struct epoll_event){.events = EPOLLIN | EPOLLET});
 	return error;
 }
 
-static void note_listed(void *context, const struct thread_identity *identity)
+static void add_listed(void *context, const struct thread_identity *identity)
 {
-	struct session *session = context;
-	struct traced_thread *thread = registry_note_thread(&session->registry, identity);
+	struct tracer *tracer = context;
 
-	interpreters_notice(session, thread->process, identity);
-}
-
-static bool is_unseen(struct traced_thread *thread, void *unused)
-{
-	return !thread->seen_ns;
+	interpreters_notice(tracer, registry_add_thread(&tracer->registry, identity)->process,
+			    identity);
 }
 
 /* A listed thread that exited before the first snapshot was never traced. */
-static void forget_unadopted(struct session *session)
+static void forget_unadopted(struct tracer *tracer)
 {
-	for (unsigned i = 0; i < session->registry.processes->len; i++) {
-		const struct traced_process *process = session_process(session, i);
+	for (unsigned i = 0; i < tracer_process_count(tracer); i++) {
+		const struct traced_process *process = tracer_process(tracer, i);
 
 		for (unsigned j = 0; j < process->threads->len; j++) {
 			struct traced_thread *thread = process->threads->pdata[j];
 
-			if (!thread->identity.start_ns)
-				registry_end_thread(&session->registry, thread, session->start_ns);
+			thread->is_done = !thread->identity.start_ns;
+			if (thread->is_done)
+				registry_end_thread(&tracer->registry, thread, tracer->start_ns);
 		}
 	}
-	registry_remove(&session->registry, is_unseen, NULL);
+	registry_remove_done(&tracer->registry);
 }
 
-/* Interpreters are found first, so that the GIL is known from the first instant of the first
- * window. */
+/* Reads from the targets what a snapshot has shown to be missing. */
+static void read_targets(struct session *session, bool all_names)
+{
+	interpreters_update(&session->tracer, session->finder);
+	stack_ids_walk_queued(&session->tracer);
+	thread_names_refresh(&session->tracer, &session->name_budget, all_names);
+}
+
+/* Interpreters are found first, so that the GIL is known from the run's first instant. */
 static int begin_tracing(struct session *session)
 {
-	const struct session_options *options = &session->options;
+	struct tracer *tracer = &session->tracer;
 	int error;
 
-	if (options->sample_hz || options->stall_ns) {
-		if (options->native_frames != NATIVE_NEVER)
-			session->native = native_new(capture_unwind_sink(session->capture));
-		session->stacks = stack_table_new();
-		session->resolver = resolver_new(session->stacks, session->native);
-	}
-	error = capture_list(session->capture, note_listed, session);
+	if (tracer->options.sample_hz || tracer->options.stall_ns)
+		tracer->stack_ids = stack_ids_new(capture_unwind_sink(tracer->capture));
+	segments_init(&session->segments, tracer);
+	error = capture_list(tracer->capture, add_listed, tracer);
 	if (error)
 		return error;
-	interpreters_update(session);
+	interpreters_update(tracer, session->finder);
 
-	session->start_ns = session->window_start_ns = session->snapshot_ns = session_now(session);
-	error = capture_snapshot(session->capture, session->start_ns);
+	tracer->start_ns = session->snapshots.taken_ns = tracer_now(tracer);
+	capture_begin_segment(tracer->capture, tracer->start_ns);
+	segments_begin(&session->segments, tracer, tracer->start_ns);
+	error = capture_snapshot(tracer->capture, tracer->start_ns);
 	if (error)
 		return error;
-	forget_unadopted(session);
-	interpreters_update(session);
-	records_walk_blocked(session);
-	labels_refresh(session, true);
-	error = announce_tracing(session);
+	forget_unadopted(tracer);
+	read_targets(session, true);
+	error = announce_tracing(tracer, session->finder, session->launch.pid);
+	tracer->command_is_held = false;
 	return error || !session->launch.pid ? error : launch_release(&session->launch);
+}
+
+static void deliver_event(void *context, const struct trace_event *event)
+{
+	struct session *session = context;
+	const struct session_options *options = &session->tracer.options;
+
+	if (options->on_event)
+		options->on_event(options->event_context, event);
+	account_add(session->account, event);
 }
 
 int session_start(const struct session_options *options, struct session **result)
@@ -169,26 +199,38 @@ int session_start(const struct session_options *options, struct session **result
 	struct session *session = g_new0(struct session, 1);
 	int error;
 
-	session->options = *options;
+	session->tracer.options = *options;
 	if (!options->histogram_unit_ns)
-		session->options.histogram_unit_ns = NS_PER_US;
+		session->tracer.options.histogram_unit_ns = NS_PER_US;
 	session->signal_fd = session->poll_fd = -1;
-	session->clock_offset_ns = read_clock_offset();
+	session->tracer.clock_offset_ns = read_clock_offset();
 	session->finder = python_finder_new();
-	session->short_lived_creators = g_hash_table_new(NULL, NULL);
-	registry_init(&session->registry);
+	session->tracer.options.timeline |= options->on_span != NULL;
+	session->tracer.command_is_held = options->targets.command != NULL;
+	session->tracer.emitter = emitter_new(deliver_event, session);
+	session->account = account_new(&(struct account_options){
+		.per_thread_histograms = options->per_thread_histograms,
+		.on_span = options->on_span,
+		.on_stall = options->on_stall,
+		.context = options->context,
+	});
+	registry_init(&session->tracer.registry);
 	*result = session;
 	error = open_capture(session);
 	return error ? error : begin_tracing(session);
 }
 
+static void release_targets(struct tracer *tracer)
+{
+	for (unsigned i = 0; i < tracer_process_count(tracer); i++)
+		interpreters_release(tracer, tracer_process(tracer, i));
+	g_clear_pointer(&tracer->stack_ids, stack_ids_free);
+}
+
 void session_detach(struct session *session)
 {
-	for (unsigned i = 0; i < session->registry.processes->len; i++)
-		interpreters_release(session, session_process(session, i));
-	g_clear_pointer(&session->resolver, resolver_free);
-	g_clear_pointer(&session->native, native_free);
-	g_clear_pointer(&session->capture, capture_close);
+	release_targets(&session->tracer);
+	g_clear_pointer(&session->tracer.capture, capture_close);
 }
 
 int session_finish(struct session *session, int error)
@@ -196,11 +238,10 @@ int session_finish(struct session *session, int error)
 	struct launch launch = session->launch;
 
 	session_detach(session);
-	stack_table_free(session->stacks);
-	registry_clear(&session->registry);
-	g_clear_pointer(&session->walks, g_array_unref);
+	account_free(session->account);
+	emitter_free(session->tracer.emitter);
+	registry_clear(&session->tracer.registry);
 	python_finder_free(session->finder);
-	g_hash_table_unref(session->short_lived_creators);
 	launch_finish(&launch, session->signal_fd);
 	close(session->poll_fd);
 	close(session->signal_fd);
@@ -208,25 +249,77 @@ int session_finish(struct session *session, int error)
 	return launch_exit_status(&launch, error);
 }
 
+/* Ends the open segment. The caller begins the next at `*end_ns`, unless this was the `last`. */
+static int cut_segment(struct session *session, bool last, uint64_t *end_ns)
+{
+	struct tracer *tracer = &session->tracer;
+	int error;
+
+	if (last)
+		capture_freeze(tracer->capture);
+	*end_ns = tracer_now(tracer);
+	if (last)
+		tracer->end_ns = *end_ns;
+	else
+		capture_begin_segment(tracer->capture, *end_ns);
+	error = snapshots_take(&session->snapshots, tracer, *end_ns);
+	if (error)
+		return error;
+	read_targets(session, last);
+	return segments_end(&session->segments, tracer, *end_ns);
+}
+
+int session_take(struct session *session, bool last, struct window *window)
+{
+	uint64_t end_ns;
+	int error = session->error ?: cut_segment(session, last, &end_ns);
+
+	if (error)
+		return error;
+	if (last) /* makes room for the views */
+		release_targets(&session->tracer);
+	*window = account_take(session->account);
+	if (!last)
+		segments_begin(&session->segments, &session->tracer, end_ns);
+	return 0;
+}
+
+static int take_what_is_due(struct session *session)
+{
+	struct tracer *tracer = &session->tracer;
+	uint64_t now = tracer_now(tracer);
+	int error;
+
+	if (now < segments_due_ns(&session->segments, tracer))
+		return snapshots_are_due(&session->snapshots, tracer, now)
+			       ? snapshots_take(&session->snapshots, tracer, now)
+			       : 0;
+	error = cut_segment(session, false, &now);
+	if (!error)
+		segments_begin(&session->segments, tracer, now);
+	return error;
+}
+
 /* Does whatever is due, and returns when to come back. */
 static uint64_t keep_up(struct session *session)
 {
-	bool caught_up = capture_drain(session->capture);
-	uint64_t looks_ns, due_ns, now;
+	struct tracer *tracer = &session->tracer;
+	bool caught_up = capture_drain(tracer->capture);
+	uint64_t looks_ns, names_ns, due_ns, now;
 
-	window_upkeep(session);
-	looks_ns = interpreters_update(session);
-	records_walk_blocked(session);
-	due_ns = labels_update(session);
-	due_ns = MIN(due_ns, looks_ns);
-	if (session->options.targets.pids && !session->registry.live_threads)
+	session->error = session->error ?: take_what_is_due(session);
+	looks_ns = interpreters_update(tracer, session->finder);
+	stack_ids_walk_queued(tracer);
+	names_ns = thread_names_update(tracer, &session->name_budget);
+	due_ns = MIN(MIN(looks_ns, names_ns), segments_due_ns(&session->segments, tracer));
+	if (session->error || (tracer->options.targets.pids && !tracer->registry.live_threads))
 		session->ended = true;
-	now = session_now(session);
+	now = tracer_now(tracer);
 	if (!caught_up)
 		return now;
-	if (now < session->busy_until_ns || session->rewalk_wanted || session->snapshot_wanted)
+	if (now < tracer->busy_until_ns || tracer->rewalk_wanted || tracer->snapshot_wanted)
 		return MIN(due_ns, now + BUSY_TICK_NS);
-	return MIN(due_ns, now + (session->resolver ? STACKS_TICK_NS : IDLE_TICK_NS));
+	return MIN(due_ns, now + (tracer->stack_ids ? STACKS_TICK_NS : IDLE_TICK_NS));
 }
 
 /* Returns whether it was SIGQUIT. */
@@ -277,45 +370,54 @@ enum session_wake session_wait(struct session *session, uint64_t deadline_ns, in
 
 uint64_t session_start_ns(const struct session *session)
 {
-	return session->start_ns;
+	return session->tracer.start_ns;
 }
 
-struct stack_table *session_stacks(const struct session *session)
+const struct stack_table *session_window_stacks(const struct session *session)
 {
-	return session->stacks;
+	return account_stacks(session->account);
+}
+
+const struct stack_table *session_stacks(const struct session *session)
+{
+	return session->tracer.stack_ids ? session->tracer.stack_ids->stacks : NULL;
 }
 
 GHashTable *session_short_lived_creators(const struct session *session)
 {
-	return session->short_lived_creators;
+	return stack_ids_short_lived_creators(session->tracer.stack_ids);
 }
 
 uint32_t session_thread_stack(struct session *session, uint64_t thread_key)
 {
-	const struct traced_thread *thread = registry_thread(&session->registry, thread_key);
+	const struct traced_thread *thread = registry_thread(&session->tracer.registry, thread_key);
 
-	if (!thread || thread->end_ns)
-		return EMPTY_STACK;
-	return resolver_walk_thread(session->resolver,
-				    &(struct blocked_thread){
-					    .image = thread->identity.image,
-					    .tid = (int)thread->identity.tid,
-					    .thread_pointer = thread->identity.thread_pointer,
-				    });
+	return thread && !thread->end_ns ? stack_ids_walk(session->tracer.stack_ids, thread)
+					 : EMPTY_STACK;
+}
+
+struct session_progress session_progress(const struct session *session)
+{
+	const struct tracer *tracer = &session->tracer;
+	struct session_progress progress = {.stacks = tracer->stack_ids->defined};
+
+	for (int loss = 0; loss < LOSS_COUNT; loss++)
+		progress.losses += loss_is_time(loss) ? 0 : capture_losses(tracer->capture, loss);
+	return progress;
 }
 
 const struct targets *session_targets(const struct session *session)
 {
-	return &session->options.targets;
+	return &session->tracer.options.targets;
 }
 
 GArray *session_pids(struct session *session)
 {
 	GArray *pids = g_array_new(FALSE, FALSE, sizeof(int));
 
-	capture_drain(session->capture); /* threads come and go without waking the session */
-	for (unsigned i = 0; i < session->registry.processes->len; i++)
-		if (session_process(session, i)->live_threads)
-			g_array_append_val(pids, session_process(session, i)->pid);
+	capture_drain(session->tracer.capture); /* threads come and go without waking the session */
+	for (unsigned i = 0; i < tracer_process_count(&session->tracer); i++)
+		if (tracer_process(&session->tracer, i)->live_threads)
+			g_array_append_val(pids, tracer_process(&session->tracer, i)->pid);
 	return pids;
 }

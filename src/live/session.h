@@ -1,8 +1,8 @@
 /* One run of the tracer: every command gets its data from here. */
 #pragma once
 
+#include "account/account.h"
 #include "live/options.h"
-#include "model/profile.h"
 
 struct session;
 
@@ -26,24 +26,24 @@ enum session_wake {
 	SESSION_DEADLINE,
 	SESSION_INPUT,	    /* `input_fd` is readable, or a signal with a handler came */
 	SESSION_DUMP_ASKED, /* SIGQUIT */
-	SESSION_ENDED,	    /* by a signal, or because the targets are gone */
+	SESSION_ENDED,	    /* by a signal or a failure, or because the targets are gone */
 };
 
 /* Keeps up with the targets until something happens. `input_fd` may be -1. */
 enum session_wake session_wait(struct session *session, uint64_t deadline_ns, int input_fd);
 
-/* All that happened since the last one was taken. */
-struct window {
-	struct report *report;
-	struct profile *profile; /* NULL unless the options ask for one */
-};
-
-/* Nothing can be taken after the `last`. Reports its own failures. */
+/* Takes all that happened since the last window. Nothing can be taken after the `last`. Reports its
+ * own failures. */
 int session_take(struct session *session, bool last, struct window *window);
-void window_clear(struct window *window);
 
-/* NULL unless the options ask for a profile or for stalls. */
-struct stack_table *session_stacks(const struct session *session);
+/* The stacks that the next window will own. */
+const struct stack_table *session_window_stacks(const struct session *session);
+
+/*
+ * The stacks of the next two functions, whose ids hold until the session next waits or is taken
+ * from. NULL unless the options ask for a profile or for stalls.
+ */
+const struct stack_table *session_stacks(const struct session *session);
 
 /* A live thread's Python stack now, without pausing it. Needs session_stacks(). */
 uint32_t session_thread_stack(struct session *session, uint64_t thread_key);
@@ -52,8 +52,7 @@ uint32_t session_thread_stack(struct session *session, uint64_t thread_key);
 GArray *session_pids(struct session *session);
 const struct targets *session_targets(const struct session *session);
 
-/* With a profile: how many threads that lived under SHORT_LIFE_NS each stack has started. */
-#define SHORT_LIFE_NS (100 * NS_PER_MS)
+/* How many threads that lived under SHORT_LIFE_NS each stack has started. Free the table. */
 GHashTable *session_short_lived_creators(const struct session *session);
 
 struct session_progress {

@@ -6,8 +6,7 @@
  * - Strings, frames and stacks are numbered from 1 in the order of their definitions, afresh in
  *   each segment, and are defined before their first use. Number 0 means none.
  * - Counts and durations are those of the segment alone.
- * - A process comes before its threads, and a thread before its histograms, wait lengths and
- *   weights. Spans and stalls come as they end, which may be before their threads.
+ * - A thread comes before its histograms. Spans, stalls and weights may come before their thread.
  * Times are the kernel's CLOCK_MONOTONIC. Keys, unlike pids and tids, are never reused.
  */
 #pragma once

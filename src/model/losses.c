@@ -1,5 +1,7 @@
 #include "model/losses.h"
 
+#include "abi/types.h"
+
 static const struct {
 	const char *name;
 	bool is_time;
@@ -32,4 +34,9 @@ const char *loss_name(enum loss loss)
 bool loss_is_time(enum loss loss)
 {
 	return losses[loss].is_time;
+}
+
+uint64_t loss_beyond_rounding(uint64_t correction_ns, uint64_t whole_ns)
+{
+	return correction_ns < NS_PER_MS || correction_ns < whole_ns / 1000 ? 0 : correction_ns;
 }

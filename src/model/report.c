@@ -1,18 +1,31 @@
 #include "model/report.h"
 
-static void thread_report_free(void *pointer)
+void thread_report_free(struct thread_report *thread)
 {
-	struct thread_report *thread = pointer;
-
 	g_free(thread->name);
 	g_free(thread->histograms);
 	g_free(thread);
 }
 
-static void process_report_free(void *pointer)
+struct histogram *thread_report_histogram(struct thread_report *thread, enum histogram_kind kind)
 {
-	struct process_report *process = pointer;
+	if (!thread->histograms)
+		thread->histograms = g_new0(struct histogram, HISTOGRAM_COUNT);
+	return &thread->histograms[kind];
+}
 
+struct process_report *process_report_new(void)
+{
+	struct process_report *process = g_new0(struct process_report, 1);
+
+	process->threads = g_ptr_array_new_with_free_func((GDestroyNotify)thread_report_free);
+	process->history = g_array_new(FALSE, FALSE, sizeof(struct state_slice));
+	return process;
+}
+
+void process_report_free(struct process_report *process)
+{
+	g_array_unref(process->history);
 	g_free(process->comm);
 	g_free(process->cmdline);
 	g_free(process->python);
@@ -24,7 +37,7 @@ struct report *report_new(void)
 {
 	struct report *report = g_new0(struct report, 1);
 
-	report->processes = g_ptr_array_new_with_free_func(process_report_free);
+	report->processes = g_ptr_array_new_with_free_func((GDestroyNotify)process_report_free);
 	return report;
 }
 
@@ -38,9 +51,8 @@ void report_free(struct report *report)
 
 struct process_report *report_add_process(struct report *report)
 {
-	struct process_report *process = g_new0(struct process_report, 1);
+	struct process_report *process = process_report_new();
 
-	process->threads = g_ptr_array_new_with_free_func(thread_report_free);
 	g_ptr_array_add(report->processes, process);
 	return process;
 }

@@ -65,6 +65,13 @@ struct thread_report {
 	struct histogram *histograms; /* HISTOGRAM_COUNT of them, or NULL unless asked for */
 };
 
+/* The states of all of a process's threads over one stretch of a window. */
+struct state_slice {
+	uint64_t start_ns;
+	uint64_t end_ns;
+	uint64_t state_ns[STATE_COUNT];
+};
+
 struct process_report {
 	uint64_t key; /* unlike a pid, never reused */
 	int pid;
@@ -80,6 +87,7 @@ struct process_report {
 	uint64_t throttled_ns;	  /* how long that quota kept its cgroup from running */
 	GPtrArray *threads;	  /* struct thread_report, in the order first seen */
 	struct histogram histograms[HISTOGRAM_COUNT];
+	GArray *history; /* struct state_slice, in order; empty without a profile */
 };
 
 struct report {
@@ -95,6 +103,13 @@ struct report {
 
 struct report *report_new(void);
 void report_free(struct report *report);
+
+struct process_report *process_report_new(void);
+void process_report_free(struct process_report *process);
+void thread_report_free(struct thread_report *thread);
+
+/* Makes the thread's histograms if it has none. */
+struct histogram *thread_report_histogram(struct thread_report *thread, enum histogram_kind kind);
 
 /* Each returns a zeroed entry that the report owns, along with whatever is put in it. */
 struct process_report *report_add_process(struct report *report);

@@ -205,6 +205,17 @@ uint32_t stack_push_label(struct stack_table *table, uint32_t parent, enum label
 			  &(struct frame){.kind = FRAME_LABEL, .function = label_text(label)});
 }
 
+uint32_t stack_copy(struct stack_table *table, const struct stack_table *from, uint32_t stack)
+{
+	g_autoptr(GPtrArray) frames = g_ptr_array_new();
+
+	for (; stack != EMPTY_STACK; stack = stack_parent(from, stack))
+		g_ptr_array_add(frames, (void *)stack_frame(from, stack));
+	for (unsigned i = frames->len; i--;)
+		stack = stack_push(table, stack, frames->pdata[i]);
+	return stack;
+}
+
 bool stack_ends_in(const struct stack_table *table, uint32_t stack, enum label label)
 {
 	return stack != EMPTY_STACK && stack_frame(table, stack)->label == label;

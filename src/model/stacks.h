@@ -51,6 +51,9 @@ void stack_table_retain(struct stack_table *table, uint32_t *ids);
 uint32_t stack_push(struct stack_table *table, uint32_t parent, const struct frame *frame);
 uint32_t stack_push_label(struct stack_table *table, uint32_t parent, enum label label);
 
+/* Returns the id in `table` of a stack from another table. */
+uint32_t stack_copy(struct stack_table *table, const struct stack_table *from, uint32_t stack);
+
 /* The table's own copy of a string, which is the same for equal text. Subject to the limit. */
 const char *stack_table_intern(struct stack_table *table, const char *text);
 

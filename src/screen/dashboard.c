@@ -14,6 +14,7 @@ static void scene_clear(void *pointer)
 	struct scene *scene = pointer;
 
 	report_free(scene->report);
+	stack_table_free(scene->stacks);
 	g_array_unref(scene->blockers);
 	heat_free(scene->heat);
 }
@@ -131,7 +132,7 @@ static void show_latest(struct dashboard *dashboard)
 		read_stack(dashboard);
 }
 
-void dashboard_add(struct dashboard *dashboard, struct report *report,
+void dashboard_add(struct dashboard *dashboard, struct report *report, struct stack_table *stacks,
 		   const struct profile *profile)
 {
 	heat_add(dashboard->heat, report);
@@ -139,7 +140,7 @@ void dashboard_add(struct dashboard *dashboard, struct report *report,
 	g_clear_pointer(&dashboard->latest, scene_release);
 	dashboard->latest = g_rc_box_new(struct scene);
 	*dashboard->latest =
-		(struct scene){report, blockers_rank(profile), heat_copy(dashboard->heat)};
+		(struct scene){report, stacks, blockers_rank(profile), heat_copy(dashboard->heat)};
 	show_latest(dashboard);
 }
 

@@ -15,8 +15,8 @@ struct dashboard;
 struct dashboard *dashboard_new(const struct dashboard_source *source);
 void dashboard_free(struct dashboard *dashboard);
 
-/* Takes the report, and only reads its profile. */
-void dashboard_add(struct dashboard *dashboard, struct report *report,
+/* Takes the report and the stacks, and only reads their profile. */
+void dashboard_add(struct dashboard *dashboard, struct report *report, struct stack_table *stacks,
 		   const struct profile *profile);
 
 /* Takes a key as getch() gives it. Returns false if it means quit. */

@@ -7,6 +7,7 @@
 /* All that one refresh shows. Counted with g_rc_box, so that a pause can keep one. */
 struct scene {
 	struct report *report;
+	struct stack_table *stacks;
 	GArray *blockers;
 	struct heat *heat;
 };

@@ -111,7 +111,7 @@ static void feed(struct fixture *fixture, uint64_t seconds, uint64_t waits, int 
 	      300);
 	blame(profile, NULL, stack_push_label(stacks, EMPTY_STACK, LABEL_GIL_FREE), 0, 100);
 	report->losses[LOSS_THREAD_EXITS] += 2;
-	dashboard_add(fixture->dashboard, report, profile);
+	dashboard_add(fixture->dashboard, report, NULL, profile);
 	profile_free(profile);
 }
 
@@ -140,7 +140,7 @@ static void an_unmeasured_gil_is_not_shown_as_zero(void **state)
 	struct profile *profile = profile_new(report, fixture->stacks);
 
 	spend(make_thread(make_process(report, 1, GIL_DISABLED), 1, "main"), STATE_ON_CPU, 1);
-	dashboard_add(fixture->dashboard, report, profile);
+	dashboard_add(fixture->dashboard, report, NULL, profile);
 	profile_free(profile);
 	assert_contains(after(fixture, ""), "100%    -   0%    0%      -      -\n");
 	assert_contains(after(fixture, ""), "Not measured: this free-threaded");

@@ -12,12 +12,12 @@ static void add(struct stall_groups *groups, int tid, uint64_t hold_number, uint
 				 .duration_ns = now,
 				 .ongoing = ongoing,
 				 .switch_interval_ns = 5 * MS,
-				 .waiter = {tid, "waiter", 1},
-				 .holder = {99, "holder", 2},
+				 .waiter = {tid, "waiter", EMPTY_STACK},
+				 .holder = {99, "holder", EMPTY_STACK},
 				 .hold_number = hold_number,
 				 .hold_ns = now,
 			 },
-			 now);
+			 NULL, now);
 }
 
 static void describe(const struct stall_group *group, void *text)
