@@ -6,10 +6,11 @@
 #define NATIVE_MAX_FRAMES 512
 
 enum native_end {
-	NATIVE_COMPLETE,   /* reached the thread's outermost frame */
-	NATIVE_TOO_DEEP,   /* more than NATIVE_MAX_FRAMES */
-	NATIVE_NO_TABLE,   /* code with no unwind table, or none loaded yet */
-	NATIVE_UNREADABLE, /* the stack could not be read, or made no sense */
+	NATIVE_COMPLETE,      /* reached the thread's outermost frame */
+	NATIVE_TOO_DEEP,      /* more than NATIVE_MAX_FRAMES */
+	NATIVE_NO_TABLE,      /* code with no unwind table, or none loaded yet */
+	NATIVE_UNREADABLE,    /* the stack could not be read, or made no sense */
+	NATIVE_UNREAD_CALLER, /* the same, past the innermost frame: user space may go on */
 };
 
 /*
@@ -29,5 +30,6 @@ struct native_stack {
 	__u32 count;
 	__u32 end;  /* enum native_end */
 	__u64 hash; /* of the addresses alone, so that threads share their stacks */
+	__u64 fp;   /* in the last frame, to go on from there if its caller could not be read */
 	struct native_frame frames[NATIVE_MAX_FRAMES];
 };

@@ -70,6 +70,7 @@ struct python_layout {
 	__u32 interp_gil;	 /* ceval.gil; 0 where the process has only one GIL */
 	__u32 interp_collecting; /* 0 where the flag is at python_runtime.collecting */
 	__u32 interp_stop_the_world; /* free-threaded builds only; 0 if unknown */
+	__u64 code_type;	     /* the address of PyCode_Type; 0 if it is not exported */
 };
 
 /*

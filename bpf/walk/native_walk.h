@@ -119,7 +119,7 @@ __noinline int native_unwind(__u64 image, __u32 context, struct native_stack *st
 	return 0;
 }
 
-/* `context` is an enum stack_context, below 2. `stack` is in a map. */
+/* `context` is an enum stack_context. `stack` is in a map. */
 static __always_inline void native_walk(__u64 image, __u32 context, struct native_stack *stack)
 {
 	native_unwind(image, context, stack);

@@ -24,7 +24,6 @@ struct python_walk {
 	__u64 hash;
 	__u64 next;   /* the frame to read */
 	__u64 callee; /* the frame before it */
-	__u64 cframe; /* 3.11, if entries are wanted: the one that the next frame runs in */
 	__u64 head_size;
 	__u64 window_start;
 	__u64 window_starts; /* a frame at window_start + any less than this is in the window */
@@ -35,25 +34,45 @@ struct python_walk {
 	struct python_frame frames[PYTHON_MAX_FRAMES];
 };
 
+/* Ends the walk at memory that cannot be read. `end` says what is at `address`. */
+static __always_inline void python_walk_give_up(struct python_walk *walk,
+						struct code_reader *reader, enum python_end end,
+						__u64 address)
+{
+	walk->next = 0;
+	walk->header.python_end = PYTHON_TORN;
+	if (reader->scope.may_defer < (walk->header.python_count ? DEFER_CALLERS : DEFER_ALL))
+		return;
+	walk->header.python_end = end;
+	walk->header.unread = address;
+	walk->hash = hash_word(walk->hash, walk_defer(reader, address));
+}
+
+/* Makes `frame` the next to be read, after the frames that the walk has already. */
+static __always_inline void python_walk_seek(struct python_walk *walk,
+					     const struct python_layout *layout, __u64 frame)
+{
+	walk->next = walk->callee = frame;
+	walk->window_starts = 0;
+	walk->head_size = layout->frame_owner != NO_FIELD ? layout->frame_owner + 1
+							  : layout->frame_position + 4;
+	walk->header.python_end = frame ? PYTHON_TOO_DEEP : PYTHON_COMPLETE;
+}
+
 static __always_inline void python_walk_begin(struct python_walk *walk, struct code_reader *reader,
 					      const struct python_layout *layout, __u64 tstate,
 					      bool wants_entries)
 {
-	__u64 top = 0;
-	bool readable = walk_read(reader, &top, sizeof(top), tstate + layout->tstate_frame);
+	__u64 top = 0, link = tstate + layout->tstate_frame;
+	bool readable = walk_read(reader, &top, sizeof(top), link);
 
-	walk->cframe = 0;
-	if (readable && layout->cframe_frame != NO_FIELD) {
-		walk->cframe = wants_entries ? top : 0;
+	if (readable && layout->cframe_frame != NO_FIELD)
 		readable = walk_read(reader, &top, sizeof(top), top + layout->cframe_frame);
-	}
-	walk->next = readable ? top : 0;
-	walk->callee = top;
-	walk->window_starts = 0;
-	walk->head_size = layout->frame_owner != NO_FIELD ? layout->frame_owner + 1
-							  : layout->frame_position + 4;
+	walk->header.cframe_link = wants_entries && layout->frame_is_entry != NO_FIELD ? link : 0;
 	walk->header.python_count = 0;
-	walk->header.python_end = !readable ? PYTHON_TORN : top ? PYTHON_TOO_DEEP : PYTHON_COMPLETE;
+	python_walk_seek(walk, layout, top);
+	if (!readable)
+		python_walk_give_up(walk, reader, PYTHON_UNREAD_TSTATE, tstate);
 }
 
 /*
@@ -66,8 +85,6 @@ static __always_inline const __u8 *read_frame(struct python_walk *walk, struct c
 	__u64 address = walk->next, size = walk->head_size;
 	__u64 at = address - walk->window_start;
 
-	if (address % 8)
-		return 0;
 	if (at < walk->window_starts)
 		return walk->window + (at & (WALK_PAGE - 8));
 
@@ -83,13 +100,13 @@ static __always_inline const __u8 *read_frame(struct python_walk *walk, struct c
 	return walk_read(reader, walk->window, at + size, address - at) ? walk->window + at : 0;
 }
 
-/* Where a copy is, is believed until its code object is next confirmed. */
+/* Caches the address of this thread's bytecode until the code object is next confirmed. */
 static __always_inline __u64 find_bytecode_copy(struct python_walk *walk,
 						struct code_reader *reader,
 						const struct known_code *known, __u64 list_field,
 						__u64 index)
 {
-	__u64 place = hash_word(known->key, index), key = place ^ known->confirmed_at;
+	__u64 place = hash_word(known->key, index), key = place ^ known->confirmed_ns;
 	struct bytecode_copy *copy = &walk->copies[(place >> 56) % BYTECODE_COPIES];
 
 	if (copy->key != key) {
@@ -99,6 +116,7 @@ static __always_inline __u64 find_bytecode_copy(struct python_walk *walk,
 	return copy->address;
 }
 
+/* `known` is NULL for a code object that could not be read. */
 static __always_inline __s64 frame_offset(struct python_walk *walk, struct code_reader *reader,
 					  const struct python_layout *layout, const __u8 *frame,
 					  const struct known_code *known, __u64 code)
@@ -111,11 +129,19 @@ static __always_inline __s64 frame_offset(struct python_walk *walk, struct code_
 	if (layout->frame_tlbc_index != NO_FIELD) {
 		__u64 index = FRAME_FIELD(__u32, frame, layout->frame_tlbc_index);
 
+		if (index && !known)
+			return UNKNOWN_OFFSET;
 		if (index)
 			bytecode = find_bytecode_copy(walk, reader, known, code + layout->code_tlbc,
 						      index);
 	}
 	return (__s64)(FRAME_FIELD(__u64, frame, layout->frame_position) - bytecode);
+}
+
+/* Whether a frame at `offset` is a shim, or has not been set up yet. */
+static __always_inline bool is_before_start(const struct known_code *known, __s64 offset)
+{
+	return offset < known->first_offset && offset != UNKNOWN_OFFSET;
 }
 
 /* Notes that the outermost frame so far was called from C. */
@@ -134,32 +160,32 @@ static __always_inline enum python_end add_frame(struct python_walk *walk,
 						 const __u8 *frame, __u8 owner)
 {
 	__u64 code = FRAME_FIELD(__u64, frame, layout->frame_code) & ~FRAME_CODE_TAG;
-	__u64 key = address_key(reader, code);
-	const struct known_code *known = cached_code(reader, key);
-
-	if (known->key != key || !is_believed(known, reader->now)) {
-		reader->address = code;
-		reader->globals = FRAME_FIELD(__u64, frame, layout->frame_globals);
-
-		enum python_end end = python_identify_code(reader, layout);
-
-		if (end != PYTHON_COMPLETE)
-			return end;
-	}
-
-	__s64 offset = frame_offset(walk, reader, layout, frame, known, code);
+	__u64 globals = FRAME_FIELD(__u64, frame, layout->frame_globals);
+	const struct known_code *known;
+	enum python_end end = find_code(reader, layout, code, globals, &known);
 	__u64 count = walk->header.python_count;
+	struct python_frame *added;
+	__s64 offset;
 
-	if (offset < known->first_offset && owner != FRAME_OWNED_BY_GENERATOR)
-		return PYTHON_COMPLETE;
+	if (end == PYTHON_UNREAD_FRAME && reader->scope.may_defer)
+		known = 0;
+	else if (end != PYTHON_COMPLETE)
+		return end == PYTHON_UNREAD_FRAME ? PYTHON_TORN : end;
+	offset = frame_offset(walk, reader, layout, frame, known, code);
 	if (offset != (__s32)offset)
-		offset = -1;
+		offset = UNKNOWN_OFFSET;
+	if (known && is_before_start(known, offset) && owner != FRAME_OWNED_BY_GENERATOR)
+		return PYTHON_COMPLETE;
 	WALK_BOUND(count);
 	if (count >= PYTHON_MAX_FRAMES)
 		return PYTHON_TOO_DEEP;
-	walk->frames[count] = (struct python_frame){.code_id = known->id, .offset = (__s32)offset};
+	added = &walk->frames[count];
+	*added = (struct python_frame){
+		.code = known ? known->id : code, .offset = (__s32)offset, .unread = !known};
+	if (!known && layout->frame_owner == NO_FIELD)
+		added->globals = globals;
 	walk->header.python_count = count + 1;
-	walk->hash = hash_word(walk->hash, known->id + offset);
+	walk->hash = hash_word(walk->hash, (known ? known->id : walk_defer(reader, code)) + offset);
 	return PYTHON_COMPLETE;
 }
 
@@ -167,26 +193,35 @@ static __always_inline enum python_end add_frame(struct python_walk *walk,
 static __always_inline bool python_walk_step(struct python_walk *walk, struct code_reader *reader,
 					     const struct python_layout *layout)
 {
-	const __u8 *frame = read_frame(walk, reader, layout);
 	enum python_end end = PYTHON_COMPLETE;
+	const __u8 *frame;
+	__u64 entry = 0;
 	__u8 owner = 0;
 
-	if (!frame) {
+	if (walk->next % 8) {
 		walk->header.python_end = PYTHON_TORN;
+		return false;
+	}
+	frame = read_frame(walk, reader, layout);
+	if (frame && walk->header.cframe_link && FRAME_FIELD(__u8, frame, layout->frame_is_entry)) {
+		if (walk_read(reader, &entry, sizeof(entry), walk->header.cframe_link))
+			walk->header.cframe_link = entry + layout->cframe_frame + 8;
+		else if (reader->scope.may_defer)
+			frame = 0;
+	}
+	if (!frame) {
+		python_walk_give_up(walk, reader, PYTHON_UNREAD_FRAME, walk->next);
 		return false;
 	}
 	if (layout->frame_owner != NO_FIELD)
 		owner = FRAME_FIELD(__u8, frame, layout->frame_owner);
 	if (owner >= FRAME_OWNED_BY_INTERPRETER)
-		mark_entry(walk, walk->next);
+		entry = walk->next;
 	else
 		end = add_frame(walk, reader, layout, frame, owner);
+	if (entry)
+		mark_entry(walk, entry);
 
-	if (walk->cframe && layout->frame_is_entry != NO_FIELD &&
-	    FRAME_FIELD(__u8, frame, layout->frame_is_entry)) {
-		mark_entry(walk, walk->cframe);
-		walk->cframe = walk_word(reader, walk->cframe + layout->cframe_frame + 8);
-	}
 	walk->callee = walk->next;
 	walk->next = FRAME_FIELD(__u64, frame, layout->frame_previous);
 	if (end == PYTHON_COMPLETE && walk->next)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common.h"
+#include "walk/hash.h"
 
 #define SENT_SETS (1 << 15)
 #define SENT_WAYS 4
@@ -18,6 +19,14 @@ struct {
 	__type(value, struct sent_set);
 } sent_ids SEC(".maps");
 
+/* User space raises this to have every id defined again, before it frees those that are not. */
+volatile __u64 stack_generation = 0;
+
+static __always_inline __u64 sent_key(__u64 id)
+{
+	return id ^ stack_generation * HASH_MIXER;
+}
+
 static __always_inline struct sent_set *sent_set_of(__u64 id)
 {
 	__u32 index = (id >> 32) % SENT_SETS;
@@ -28,19 +37,22 @@ static __always_inline struct sent_set *sent_set_of(__u64 id)
 static __always_inline bool was_sent(__u64 id)
 {
 	struct sent_set *set = sent_set_of(id);
+	__u64 key = sent_key(id);
 
-	return set &&
-	       (set->ids[0] == id || set->ids[1] == id || set->ids[2] == id || set->ids[3] == id);
+	return set && (set->ids[0] == key || set->ids[1] == key || set->ids[2] == key ||
+		       set->ids[3] == key);
 }
 
-static __always_inline bool send_definition(__u64 id, void *record, __u64 size)
+static __always_inline bool send_definition(__u64 id, void *record, __u64 size, bool urgent)
 {
 	struct sent_set *set = sent_set_of(id);
+	__u64 key = sent_key(id);
 
-	if (!set || !send(record, size, LOSS_STACKS))
+	if (!set ||
+	    !(urgent ? send_now(record, size, LOSS_STACKS) : send(record, size, LOSS_STACKS)))
 		return false;
 	for (int way = SENT_WAYS - 1; way > 0; way--)
 		set->ids[way] = set->ids[way - 1];
-	set->ids[0] = id;
+	set->ids[0] = key;
 	return true;
 }

@@ -9,22 +9,16 @@
 #include "walk/python_walk.h"
 #include "walk/sent_ids.h"
 
-/* Programs of different contexts can interrupt one another, so each has its own scratch space. */
-enum stack_context {
-	CONTEXT_IRQS_OFF, /* sched_switch and the sampling timer */
-	CONTEXT_TASK,	  /* other tracepoints */
-	CONTEXT_COUNT,
-};
-
 /* What a thread remembers between captures. Starts zeroed. */
 struct stack_memo {
-	__u64 last_id; /* known to be sent, which saves a look in a table that is rarely cached */
+	__u64 last_sent; /* a sent_key(), which saves a look in a table that is rarely cached */
 };
 
 struct stack_request {
 	__u64 image;
 	__u64 now;
-	__u64 tstate; /* 0 if the thread runs no Python */
+	__u64 unchanged_ns; /* as in struct walk_scope; 0 if the thread has just run */
+	__u64 tstate;	    /* 0 if the thread runs no Python */
 	enum stack_context context;
 	bool python_only; /* for another thread's tstate: no native or kernel frames */
 };
@@ -36,6 +30,8 @@ struct machine_stacks {
 
 struct stack_scratch {
 	struct stack_request request;
+	__u32 deferred; /* user space has to read some of this stack itself, and soon */
+	__u32 cost;	/* of the walk: see walk_read() */
 	struct python_walk walk;
 	/* The record runs on from the walk's header and frames. */
 	__u8 record_tail[sizeof(struct machine_stacks)];
@@ -63,9 +59,14 @@ static __always_inline bool walk_is_enabled(void)
 	return settings.profile || settings.timeline || settings.stall_ns;
 }
 
+/* A walk's time goes into reads of memory that is not in the cache, so those measure its cost. */
+#define BYTES_COSTING_A_READ 512
+#define NATIVE_FRAMES_COSTING_A_READ 2
+
 static __always_inline bool walk_read(struct code_reader *reader, void *buffer, __u32 size,
 				      __u64 address)
 {
+	reader->cost += 1 + size / BYTES_COSTING_A_READ;
 	return !bpf_probe_read_user(buffer, size, (const void *)address);
 }
 
@@ -77,7 +78,7 @@ static __always_inline bool walk_was_sent(struct code_reader *reader, __u64 id)
 static __always_inline bool walk_send(struct code_reader *reader, __u64 id, void *record,
 				      __u64 size)
 {
-	return send_definition(id, record, size);
+	return send_definition(id, record, size, false);
 }
 
 static __always_inline bool wants_native_frames(bool is_python)
@@ -97,23 +98,63 @@ static long python_loop_step(__u32 index, struct python_loop *loop)
 	return python_walk_step(loop->walk, loop->reader, loop->layout) ? 0 : 1;
 }
 
+/* The current thread seems to have no thread state. That may be because it could not be read. */
+static __always_inline void check_tstate_path(struct python_walk *walk, struct code_reader *reader,
+					      const struct tstate_path *path)
+{
+	__u64 thread_pointer = task_thread_pointer(bpf_get_current_task_btf());
+	__u64 word = thread_pointer;
+
+	for (__u32 i = 0; i < TSTATE_PATH_STEPS && i < path->depth && word; i++) {
+		if (!walk_read(reader, &word, sizeof(word), word + path->offsets[i])) {
+			python_walk_give_up(walk, reader, PYTHON_UNREAD_THREAD, thread_pointer);
+			return;
+		}
+	}
+}
+
+/* Apart from the walk itself, to keep its locals out of the deepest chain of calls. */
+__noinline int stack_begin_python(struct stack_scratch *scratch, struct code_reader *reader,
+				  const struct python_runtime *python)
+{
+	if (!walk_is_enabled() || !scratch || !reader || !python)
+		return 0;
+
+	const struct stack_request *request = &scratch->request;
+
+	reader->scope = (struct walk_scope){
+		.image = request->image,
+		.generation = stack_generation,
+		.now = request->now,
+		.unchanged_ns = request->unchanged_ns ?: request->now,
+		.may_defer = request->context == CONTEXT_RESUME ? DEFER_CALLERS : DEFER_ALL,
+	};
+	reader->cost = 0;
+	scratch->walk.next = 0;
+	if (request->tstate)
+		python_walk_begin(&scratch->walk, reader, &python->layout, request->tstate,
+				  wants_native_frames(true));
+	else if (!request->python_only)
+		check_tstate_path(&scratch->walk, reader, &python->tstate_path);
+	return 0;
+}
+
 __noinline int stack_walk_python(struct stack_scratch *scratch, const struct python_runtime *python)
 {
 	if (!walk_is_enabled() || !scratch || !python)
 		return 0;
 
 	__u32 context = scratch->request.context;
-	struct python_loop loop = {&scratch->walk, bpf_map_lookup_elem(&code_readers, &context),
-				   &python->layout};
+	struct code_reader *reader = bpf_map_lookup_elem(&code_readers, &context);
+	struct python_loop loop = {&scratch->walk, reader, &python->layout};
 
-	if (!loop.reader)
+	if (!reader)
 		return 0;
-	loop.reader->image = scratch->request.image;
-	loop.reader->now = scratch->request.now;
-	python_walk_begin(loop.walk, loop.reader, loop.layout, scratch->request.tstate,
-			  wants_native_frames(true));
-	if (loop.walk->next)
+	stack_begin_python(scratch, reader, python);
+	if (scratch->walk.next)
 		bpf_loop(PYTHON_MAX_STEPS, python_loop_step, &loop, 0);
+	scratch->deferred = reader->scope.deferred;
+	scratch->cost = reader->cost;
 	return 0;
 }
 
@@ -148,8 +189,10 @@ static __always_inline bool send_stack(struct stack_scratch *scratch,
 	}
 	header->kind = EVENT_STACK;
 	header->image = scratch->request.image;
+	header->walked_ns = scratch->request.now;
 	return send_definition(header->id, header,
-			       sizeof(*header) + python_size + native_size + kernel_size);
+			       sizeof(*header) + python_size + native_size + kernel_size,
+			       scratch->deferred);
 }
 
 /* Returns the id of the stack that was walked, and defines it if it is new. */
@@ -169,16 +212,26 @@ __noinline __u64 stack_identify(struct stack_scratch *scratch, const struct mach
 		return STACK_NONE;
 	if (machine && header->native_count)
 		id = hash_word(id, machine->native.hash);
+	if (machine && header->native_end == NATIVE_UNREAD_CALLER) {
+		/* Each thread has other callers beyond the same frames. */
+		__u64 last = (header->native_count - 1ULL) % NATIVE_MAX_FRAMES;
+
+		id = hash_word(id + machine->native.frames[last].cfa,
+			       scratch->request.now / DEFERRED_PERIOD_NS);
+		scratch->deferred = true;
+	}
 	if (machine && header->kernel_count)
 		id = stack_hash_kernel(machine, header->kernel_count, id);
 	header->id = id |= STACK_ID_BITS;
 
-	if (memo && memo->last_id == id)
+	__u64 key = sent_key(id);
+
+	if (memo && memo->last_sent == key)
 		return id;
 	if (!was_sent(id) && !send_stack(scratch, machine))
 		return STACK_LOST;
 	if (memo)
-		memo->last_id = id;
+		memo->last_sent = key;
 	return id;
 }
 
@@ -191,11 +244,14 @@ static __always_inline void walk_machine_stacks(void *ctx, struct stack_scratch 
 		native_walk(scratch->request.image, scratch->request.context, &machine->native);
 		header->native_count = machine->native.count;
 		header->native_end = machine->native.end;
+		header->native_fp = machine->native.fp;
+		scratch->cost += machine->native.count / NATIVE_FRAMES_COSTING_A_READ;
 	}
 	if (settings.kernel_frames) {
 		long size = bpf_get_stack(ctx, machine->kernel, sizeof(machine->kernel), 0);
 
 		header->kernel_count = size > 0 ? (__u64)size / sizeof(__u64) : 0;
+		scratch->cost += header->kernel_count;
 	}
 }
 
@@ -216,7 +272,8 @@ static __always_inline __u64 stack_capture(void *ctx, const struct stack_request
 	scratch->request = *request;
 	scratch->walk.header = (struct stack_header){};
 	scratch->walk.hash = hash_word(EVENT_STACK, request->image);
-	if (python && request->tstate)
+	scratch->deferred = scratch->cost = 0;
+	if (python)
 		stack_walk_python(scratch, python);
 	if (!request->python_only && (settings.kernel_frames || wants_native_frames(python))) {
 		machine = bpf_map_lookup_elem(&machine_stacks, &context);

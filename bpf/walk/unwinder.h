@@ -194,8 +194,10 @@ static __always_inline bool unwind_step(struct unwinder *unwinder, struct native
 		stack->end = rule.kind == UNWIND_OUTERMOST ? NATIVE_COMPLETE : NATIVE_NO_TABLE;
 		return false;
 	}
+	stack->fp = unwinder->registers.fp;
 	if (!unwind_apply(unwinder, rule)) {
-		stack->end = NATIVE_UNREADABLE;
+		stack->end =
+			unwinder->unreadable && count ? NATIVE_UNREAD_CALLER : NATIVE_UNREADABLE;
 		return false;
 	}
 	frame->cfa = unwinder->registers.sp;

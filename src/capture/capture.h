@@ -36,6 +36,12 @@ int capture_snapshot(struct capture *capture, uint64_t now);
 /* Stops weights and spans from changing. */
 void capture_freeze(struct capture *capture);
 
+/* Has every stack and code id defined again at its next use. */
+void capture_forget_stacks(struct capture *capture);
+
+/* The length from which every stop since the last call has its stack; 0 if all have. */
+uint64_t capture_take_exact_stop_ns(struct capture *capture);
+
 /* Wakes an edge-triggered poll when records want reading. Most records come without a wake-up. */
 int capture_fd(const struct capture *capture);
 

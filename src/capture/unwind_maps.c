@@ -5,11 +5,10 @@
 #include <errno.h>
 #include <glib.h>
 
+#include "abi/stack.h"
 #include "abi/unwind.h"
 #include "base/log.h"
 #include "native/sink.h"
-
-#define CONTEXTS 2
 
 static const struct {
 	const char *name;
@@ -41,7 +40,7 @@ int unwind_maps_prepare(struct bpf_object *object, bool wanted)
 
 	if (!wanted)
 		return 0;
-	error = resize(object, "unwinders", CONTEXTS);
+	error = resize(object, "unwinders", CONTEXT_COUNT);
 	for (int map = 0; map < UNWIND_MAP_COUNT && !error; map++)
 		error = resize(object, maps[map].name, maps[map].entries);
 	return error;

@@ -251,3 +251,11 @@ void native_walk_blocked(struct native *native, uint64_t id, const struct user_r
 		walker_run(native->walker, image->process, image->layout, image->epoch, registers,
 			   stack);
 }
+
+void native_walk_callers(struct native *native, uint64_t id, struct native_stack *stack)
+{
+	const struct image *image = g_hash_table_lookup(native->images, &id);
+
+	if (image && image->process && stack->count)
+		walker_continue(native->walker, image->process, image->layout, stack);
+}

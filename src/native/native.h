@@ -37,3 +37,6 @@ struct frame native_describe(struct native *native, uint64_t image, uint64_t add
 struct native_stack;
 void native_walk_blocked(struct native *native, uint64_t image,
 			 const struct user_registers *registers, struct native_stack *stack);
+
+/* Adds the callers that BPF could not read to a stack that ends in NATIVE_UNREAD_CALLER. */
+void native_walk_callers(struct native *native, uint64_t image, struct native_stack *stack);

@@ -91,3 +91,22 @@ void walker_run(struct walker *walker, const struct process *process, const stru
 			recover_frame_pointer(walker);
 	} while (unwind_step(&walker->unwinder, stack));
 }
+
+void walker_continue(struct walker *walker, const struct process *process,
+		     const struct layout *layout, struct native_stack *stack)
+{
+	struct unwinder *unwinder = &walker->unwinder;
+	uint32_t kept = stack->count - 1;
+	struct native_frame last = stack->frames[kept];
+
+	walker->process = process;
+	walker->layout = layout;
+	unwinder->registers = (struct user_registers){
+		.ip = (last.address & NATIVE_ADDRESS_MASK) + 1, .sp = last.cfa, .fp = stack->fp};
+	unwind_begin(unwinder,
+		     (struct unwind_image){layout->id, last.address >> NATIVE_ADDRESS_BITS}, stack);
+	unwinder->interrupted = false;
+	stack->count = kept;
+	while (unwind_step(unwinder, stack))
+		;
+}

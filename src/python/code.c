@@ -5,7 +5,10 @@
 #include "python/line_table.h"
 #include "python/objects.h"
 
-#define MAX_LINE_TABLE_BYTES (4 << 20)
+#define MAX_LINE_TABLE_BYTES (1 << 20)
+#define MAX_PATH_LENGTH (1 << 16)
+#define CUT_MARK "..."
+#define CODE_OVERHEAD_BYTES 160 /* of five allocations, and of a place in a hash table */
 
 static char *decode_part(const struct object_copy *copy, const void *bytes)
 {
@@ -14,6 +17,19 @@ static char *decode_part(const struct object_copy *copy, const void *bytes)
 	if (!has_valid_width || (copy->size && !copy->copied))
 		return NULL;
 	return python_decode_string(bytes, copy->copied / copy->width, copy->width);
+}
+
+/* Takes over `path`, which may be NULL. A path is cut at its start, to keep the file's name. */
+static char *shorten_path(char *path, bool is_cut)
+{
+	long excess = path ? g_utf8_strlen(path, -1) - (long)CODE_PART_BYTES : 0;
+	char *shorter;
+
+	if (!path || (excess <= 0 && !is_cut))
+		return path;
+	shorter = g_strconcat(CUT_MARK, g_utf8_offset_to_pointer(path, MAX(excess, 0)), NULL);
+	g_free(path);
+	return shorter;
 }
 
 struct python_code *python_code_parse(const void *record, size_t size)
@@ -31,19 +47,20 @@ struct python_code *python_code_parse(const void *record, size_t size)
 			return NULL;
 	}
 
+	const struct object_copy *file = &header->parts[CODE_FILE];
 	struct python_code *code = g_new0(struct python_code, 1);
 
 	code->header = *header;
 	code->name = decode_part(&header->parts[CODE_NAME], parts[CODE_NAME]);
-	code->file = decode_part(&header->parts[CODE_FILE], parts[CODE_FILE]);
-	code->line_table = g_byte_array_append(g_byte_array_new(), parts[CODE_LINE_TABLE],
-					       header->parts[CODE_LINE_TABLE].copied);
+	code->file = shorten_path(decode_part(file, parts[CODE_FILE]), file->copied < file->size);
+	code->line_table =
+		g_bytes_new(parts[CODE_LINE_TABLE], header->parts[CODE_LINE_TABLE].copied);
 	return code;
 }
 
 void python_code_free(struct python_code *code)
 {
-	g_byte_array_unref(code->line_table);
+	g_bytes_unref(code->line_table);
 	g_free(code->name);
 	g_free(code->file);
 	g_free(code);
@@ -53,7 +70,18 @@ static bool has_whole_line_table(const struct python_code *code)
 {
 	const struct object_copy *copy = &code->header.parts[CODE_LINE_TABLE];
 
-	return copy->width && code->line_table->len == copy->size;
+	return copy->width && g_bytes_get_size(code->line_table) == copy->size;
+}
+
+static bool is_whole(const struct python_code *code)
+{
+	return code->name && code->file && has_whole_line_table(code);
+}
+
+size_t python_code_bytes(const struct python_code *code)
+{
+	return sizeof(*code) + CODE_OVERHEAD_BYTES + g_bytes_get_size(code->line_table) +
+	       (code->name ? strlen(code->name) : 0) + (code->file ? strlen(code->file) : 0);
 }
 
 /* The object may have been freed since, so it must agree with what was copied of it. */
@@ -71,9 +99,11 @@ static void fetch_line_table(struct python_code *code, const struct python *pyth
 	g_autofree uint8_t *bytes = g_malloc(size + 1);
 
 	if (process_read(python_process(python), copy->object + layout->bytes_data, bytes, size) ||
-	    (copy->copied && memcmp(bytes, code->line_table->data, copy->copied) != 0))
+	    (copy->copied &&
+	     memcmp(bytes, g_bytes_get_data(code->line_table, NULL), copy->copied) != 0))
 		return;
-	g_byte_array_append(code->line_table, bytes + copy->copied, size - copy->copied);
+	g_bytes_unref(code->line_table);
+	code->line_table = g_bytes_new_take(g_steal_pointer(&bytes), size);
 	copy->size = size;
 	copy->width = 1;
 }
@@ -84,9 +114,10 @@ static void fetch_missing_parts(struct python_code *code, const struct python *p
 	struct python_heap *heap = python_heap_new(python);
 
 	if (!code->name)
-		code->name = python_read_string(heap, parts[CODE_NAME].object, CODE_NAME_BYTES);
+		code->name = python_read_string(heap, parts[CODE_NAME].object, CODE_PART_BYTES);
 	if (!code->file)
-		code->file = python_read_string(heap, parts[CODE_FILE].object, CODE_NAME_BYTES);
+		code->file = shorten_path(
+			python_read_string(heap, parts[CODE_FILE].object, MAX_PATH_LENGTH), false);
 	if (!has_whole_line_table(code))
 		fetch_line_table(code, python, heap);
 	python_heap_free(heap);
@@ -95,10 +126,10 @@ static void fetch_missing_parts(struct python_code *code, const struct python *p
 void python_code_complete(struct python_code *code, const struct python *python,
 			  struct qualnames *qualnames)
 {
-	if (code->completed)
+	if (code->completed || (code->header.minor >= 11 && is_whole(code)))
 		return;
-	code->completed = true;
-	if (python && (!code->name || !code->file || !has_whole_line_table(code)))
+	code->completed = python && !process_is_gone(python_process(python));
+	if (python && !is_whole(code))
 		fetch_missing_parts(code, python);
 	if (code->header.minor >= 11 || !code->name || !code->file)
 		return;
@@ -117,11 +148,13 @@ int python_code_line(struct python_code *code, int32_t offset)
 	struct line_table table = {
 		.minor = (int)code->header.minor,
 		.first_line = code->header.first_line,
-		.bytes = code->line_table->data,
-		.size = code->line_table->len,
+		.bytes = g_bytes_get_data(code->line_table, NULL),
+		.size = g_bytes_get_size(code->line_table),
 		.is_cut = !has_whole_line_table(code),
 	};
 
+	if (offset == UNKNOWN_OFFSET)
+		return 0;
 	if (!code->last_line || code->last_offset != offset) {
 		code->last_offset = offset;
 		code->last_line = line_table_find(&table, offset);

@@ -9,8 +9,9 @@ struct python_code {
 	struct code_header header;
 	char *name; /* valid UTF-8, or NULL if it could not be read */
 	char *file; /* likewise */
-	GByteArray *line_table;
+	GBytes *line_table;
 	bool completed;
+	uint32_t generation; /* for its owner: when it was last defined */
 	int32_t last_offset; /* with last_line, saves searching a long table for each new stack */
 	int last_line;
 };
@@ -18,6 +19,9 @@ struct python_code {
 /* From an EVENT_CODE record. NULL if it is malformed. */
 struct python_code *python_code_parse(const void *record, size_t size);
 void python_code_free(struct python_code *code);
+
+/* How much memory it takes. */
+size_t python_code_bytes(const struct python_code *code);
 
 /*
  * Fetches, once, what the record lacks: parts that were too long or paged out, and before 3.11 the

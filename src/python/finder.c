@@ -69,6 +69,7 @@ static int read_symbols(const struct process *process, const struct mapping *map
 		symbols->tls_size = tls ? tls->p_memsz : 0;
 		symbols->version = exported(file, "Py_Version", bias);
 		symbols->string_type = exported(file, "PyUnicode_Type", bias);
+		symbols->code_type = exported(file, "PyCode_Type", bias);
 		if (elf_file_dynamic_symbol(file, "PyGILState_GetThisThreadState",
 					    &symbols->tstate_getter) == 0)
 			symbols->tstate_getter.address += bias;

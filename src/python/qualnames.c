@@ -8,6 +8,8 @@
 
 #define MAX_OBJECTS 20000 /* in one search */
 #define MAX_NESTING 12
+#define MAX_BYTES (2 << 20) /* at which all is forgotten, to be searched for again */
+#define ENTRY_BYTES 80
 
 /* These three versions get no more releases that could move a field. */
 #define FIRST_FIELD 16
@@ -29,10 +31,11 @@ struct function_fields {
 struct qualnames {
 	GHashTable *names;    /* by place_key() */
 	GHashTable *searched; /* modules, each with the size it had */
+	size_t bytes;
 };
 
 struct search {
-	GHashTable *names;
+	struct qualnames *qualnames;
 	const struct python_layout *layout;
 	struct python_heap *heap;
 	GHashTable *visited;
@@ -42,7 +45,7 @@ struct search {
 
 struct qualnames *qualnames_new(void)
 {
-	struct qualnames *qualnames = g_new(struct qualnames, 1);
+	struct qualnames *qualnames = g_new0(struct qualnames, 1);
 
 	qualnames->names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 	qualnames->searched = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -64,7 +67,7 @@ static char *place_key(const struct code_place *place)
 static char *string_at(struct search *search, uint64_t field)
 {
 	return python_read_string(search->heap, python_heap_word(search->heap, field),
-				  CODE_NAME_BYTES);
+				  CODE_PART_BYTES);
 }
 
 static void enqueue(struct search *search, uint64_t object)
@@ -97,15 +100,17 @@ static void name_code(struct search *search, uint64_t code, const char *prefix, 
 	struct code_place place = {
 		name, file, (int)python_heap_word(search->heap, code + layout->code_first_line)};
 
-	if (!name || !file || nesting > MAX_NESTING)
+	if (!name || !file || nesting > MAX_NESTING || search->qualnames->bytes > 2UL * MAX_BYTES)
 		return;
 
 	g_autofree char *key = place_key(&place);
 
 	/* What the enclosing code says is surer than a function's attribute, which can be set. */
-	if (!nesting && g_hash_table_contains(search->names, key))
+	if (!nesting && g_hash_table_contains(search->qualnames->names, key))
 		return;
-	g_hash_table_insert(search->names, g_steal_pointer(&key), g_strconcat(prefix, name, NULL));
+	search->qualnames->bytes += ENTRY_BYTES + strlen(key) + strlen(prefix) + strlen(name);
+	g_hash_table_insert(search->qualnames->names, g_steal_pointer(&key),
+			    g_strconcat(prefix, name, NULL));
 
 	bool is_comprehension = name[0] == '<' && !g_str_equal(name, "<lambda>");
 	bool has_locals =
@@ -180,7 +185,7 @@ static void search_module(struct qualnames *qualnames, const struct python *pyth
 {
 	g_autoptr(GHashTable) visited = g_hash_table_new(NULL, NULL);
 	struct search search = {
-		.names = qualnames->names,
+		.qualnames = qualnames,
 		.layout = &python_runtime(python)->layout,
 		.heap = python_heap_new(python),
 		.visited = visited,
@@ -190,8 +195,15 @@ static void search_module(struct qualnames *qualnames, const struct python *pyth
 	char *module = g_strdup_printf("%d %" PRIx64 " %u", process_pid(python_process(python)),
 				       globals, items->len);
 
-	if (g_hash_table_add(qualnames->searched, module))
+	if (qualnames->bytes > MAX_BYTES) {
+		g_hash_table_remove_all(qualnames->names);
+		g_hash_table_remove_all(qualnames->searched);
+		qualnames->bytes = 0;
+	}
+	if (g_hash_table_add(qualnames->searched, module)) {
+		qualnames->bytes += ENTRY_BYTES;
 		enqueue_values(&search, items);
+	}
 	while (!g_queue_is_empty(&search.objects))
 		visit(&search, GPOINTER_TO_SIZE(g_queue_pop_head(&search.objects)));
 	python_heap_free(search.heap);

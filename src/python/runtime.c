@@ -100,6 +100,7 @@ static void describe_interpreter(struct python *python, uint64_t interpreter)
 		.condvar_waits_on_stack = python->libc->is_musl,
 		.layout = offsets->event,
 	};
+	runtime->layout.code_type = python->symbols.code_type;
 	if (offsets->interp_gil != NO_FIELD)
 		runtime->layout.interp_gil = offsets->interp_gil;
 	if (offsets->interp_gc == NO_FIELD) {

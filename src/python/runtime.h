@@ -11,6 +11,7 @@ struct python_symbols {
 	uint64_t runtime;		/* _PyRuntime */
 	uint64_t version;		/* Py_Version */
 	uint64_t string_type;		/* PyUnicode_Type */
+	uint64_t code_type;		/* PyCode_Type */
 	struct elf_range tstate_getter; /* PyGILState_GetThisThreadState */
 	struct elf_range zeroed;
 	uint64_t tls_size;

@@ -1,13 +1,11 @@
 #include "python/walker.h"
 
+#include "base/clock.h"
 #include "walk/python_walk.h"
 
 struct python_walker {
 	const struct process *process;
-	const struct python_layout *layout;
-	code_handler handler;
-	void *context;
-	GHashTable *sent_ids;
+	struct code_sink sink;
 	struct code_reader reader;
 	struct python_walk walk;
 };
@@ -28,51 +26,111 @@ static bool walk_was_sent(struct code_reader *reader, __u64 id)
 {
 	const struct python_walker *walker = reader->host;
 
-	return g_hash_table_contains(walker->sent_ids, GSIZE_TO_POINTER(id));
+	return walker->sink.has(walker->sink.context, id);
 }
 
 static bool walk_send(struct code_reader *reader, __u64 id, void *record, __u64 size)
 {
 	const struct python_walker *walker = reader->host;
 
-	walker->handler(walker->context, record, size);
-	g_hash_table_add(walker->sent_ids, GSIZE_TO_POINTER(id));
+	walker->sink.add(walker->sink.context, record, size);
 	return true;
 }
 
-struct python_walker *python_walker_new(const struct process *process,
-					const struct python_layout *layout, uint64_t image,
-					code_handler handler, void *context)
+struct python_walker *python_walker_new(const struct code_sink *sink)
 {
 	struct python_walker *walker = g_new0(struct python_walker, 1);
 
-	walker->process = process;
-	walker->layout = layout;
-	walker->handler = handler;
-	walker->context = context;
-	walker->sent_ids = g_hash_table_new(NULL, NULL);
+	walker->sink = *sink;
 	walker->reader.host = walker;
-	walker->reader.image = image;
 	return walker;
 }
 
 void python_walker_free(struct python_walker *walker)
 {
-	if (!walker)
-		return;
-	g_hash_table_unref(walker->sent_ids);
 	g_free(walker);
 }
 
-struct python_stack python_walker_walk(struct python_walker *walker, uint64_t tstate, uint64_t now)
+void python_walker_forget(struct python_walker *walker)
+{
+	walker->reader.scope.generation++;
+}
+
+static void aim(struct python_walker *walker, const struct python_image *image, uint64_t since_ns)
+{
+	struct walk_scope *scope = &walker->reader.scope;
+	uint64_t now = clock_ns(CLOCK_MONOTONIC);
+
+	walker->process = image->process;
+	scope->image = image->id;
+	scope->now = MAX(now, scope->now + 1);
+	scope->unchanged_ns = since_ns ? MIN(since_ns, scope->now) : scope->now;
+}
+
+static struct python_stack walk_on(struct python_walker *walker, const struct python_layout *layout)
 {
 	struct python_walk *walk = &walker->walk;
 
-	walker->reader.now = now;
-	python_walk_begin(walk, &walker->reader, walker->layout, tstate, true);
 	for (int step = 0; walk->next && step < PYTHON_MAX_STEPS; step++)
-		if (!python_walk_step(walk, &walker->reader, walker->layout))
+		if (!python_walk_step(walk, &walker->reader, layout))
 			break;
 	return (struct python_stack){walk->frames, walk->header.python_count,
 				     walk->header.python_end};
+}
+
+struct python_stack python_walker_walk(struct python_walker *walker,
+				       const struct python_image *image, uint64_t tstate,
+				       uint64_t since_ns)
+{
+	aim(walker, image, since_ns);
+	python_walk_begin(&walker->walk, &walker->reader, image->layout, tstate, true);
+	return walk_on(walker, image->layout);
+}
+
+/* Returns false if the frame's address holds no code object. */
+static bool add_unread_frame(struct python_walker *walker, const struct python_layout *layout,
+			     struct python_frame frame)
+{
+	struct python_walk *walk = &walker->walk;
+	const struct known_code *known;
+	uint64_t globals = 0;
+
+	if (layout->frame_owner == NO_FIELD) {
+		globals = frame.globals;
+		frame.entry = 0;
+	}
+	if (find_code(&walker->reader, layout, frame.code, globals, &known) != PYTHON_COMPLETE)
+		return false;
+	frame.code = known->id;
+	frame.unread = false;
+	if (is_before_start(known, frame.offset))
+		mark_entry(walk, frame.entry);
+	else
+		walk->frames[walk->header.python_count++] = frame;
+	return true;
+}
+
+struct python_stack python_walker_finish(struct python_walker *walker,
+					 const struct python_image *image,
+					 const struct stack_header *header,
+					 const struct python_frame *frames)
+{
+	struct python_walk *walk = &walker->walk;
+
+	aim(walker, image, header->walked_ns - header->walked_ns % DEFERRED_PERIOD_NS);
+	walk->header = *header;
+	walk->header.python_count = 0;
+	walk->next = 0;
+	if (header->python_end == PYTHON_UNREAD_FRAME)
+		python_walk_seek(walk, image->layout, header->unread);
+	for (size_t i = 0; i < header->python_count; i++) {
+		if (!frames[i].unread) {
+			walk->frames[walk->header.python_count++] = frames[i];
+		} else if (!add_unread_frame(walker, image->layout, frames[i])) {
+			walk->header.python_end = PYTHON_TORN;
+			walk->next = 0;
+			break;
+		}
+	}
+	return walk_on(walker, image->layout);
 }

@@ -1,83 +1,53 @@
+/*
+ * Keeps the stack of each id, within a limit. To free memory it starts a generation, in which the
+ * BPF side defines its ids again, and one collection later drops all that was not defined or used.
+ */
 #include "resolve/resolver.h"
 
-#include <string.h>
+#include "resolve/namer.h"
 
-#include "abi/stack.h"
-#include "base/clock.h"
-#include "model/profile.h"
-#include "python/code.h"
-#include "python/walker.h"
-#include "resolve/kernel_symbols.h"
-#include "resolve/merge.h"
+#define TABLE_BYTES (12 << 20)
+#define CODE_BYTES (10 << 20)
+#define WAITING_BYTES (2 << 20)
+#define MAX_IDS 100000
 
-struct image {
-	uint64_t id;
-	struct resolver *resolver;
-	struct python *python; /* NULL until it is added */
-	struct python_walker *walker;
-	GHashTable *codes;   /* struct python_code by id */
-	GHashTable *waiting; /* stack records by id, kept until the interpreter is added */
-};
+/* In percent of the limits. A generation starts once the use has doubled, but between these. */
+#define MIN_COLLECTED_USE 10
+#define MAX_COLLECTED_USE 50
+
+/* The ids of user-space walks end in this, and those of the kernel in STACK_ID_BITS. */
+#define WALKED_ID_BITS (STACK_ID_BITS - 1)
 
 struct resolver {
-	struct stack_table *stacks;
-	struct native *native;
-	struct kernel_symbols *kernel; /* loaded on first use */
-	struct qualnames *qualnames;
-	GHashTable *images;
-	GHashTable *resolved; /* stacks of the table by id */
-	GHashTable *waiting;  /* the image of each stack id that waits */
+	struct namer namer;
+	GHashTable *entries; /* a struct entry, packed into the pointer, by id */
+	GHashTable *waiting; /* by id, the records of images that have not been added yet */
+	size_t waiting_bytes;
+	bool is_limited;
+	uint64_t refused;
+	uint64_t refused_before; /* this generation */
+	uint32_t generation;
+	uint32_t sweeps;
+	bool sweep_is_due;
+	size_t next_use; /* at which a generation starts */
 };
 
-/* A stack before it has names. Frames are innermost first. */
-struct raw_stack {
-	uint64_t image;
-	struct python_stack python;
-	const struct native_frame *native;
-	size_t native_count;
-	enum native_end native_end;
+union entry {
+	struct {
+		uint32_t stack;
+		uint32_t generation; /* in which it was last defined or used */
+	};
+	void *packed;
 };
-
-static void image_free(struct image *image)
-{
-	python_walker_free(image->walker);
-	if (image->python)
-		python_unref(image->python);
-	g_hash_table_unref(image->waiting);
-	g_hash_table_unref(image->codes);
-	g_free(image);
-}
-
-static struct image *find_image(const struct resolver *resolver, uint64_t id)
-{
-	return g_hash_table_lookup(resolver->images, GSIZE_TO_POINTER(id));
-}
-
-static struct image *ensure_image(struct resolver *resolver, uint64_t id)
-{
-	struct image *image = find_image(resolver, id);
-
-	if (image)
-		return image;
-	image = g_new0(struct image, 1);
-	image->id = id;
-	image->resolver = resolver;
-	image->codes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)python_code_free);
-	image->waiting = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-	g_hash_table_insert(resolver->images, GSIZE_TO_POINTER(id), image);
-	return image;
-}
 
 struct resolver *resolver_new(struct stack_table *stacks, struct native *native)
 {
 	struct resolver *resolver = g_new0(struct resolver, 1);
 
-	resolver->stacks = stacks;
-	resolver->native = native;
-	resolver->qualnames = qualnames_new();
-	resolver->images = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)image_free);
-	resolver->resolved = g_hash_table_new(NULL, NULL);
-	resolver->waiting = g_hash_table_new(NULL, NULL);
+	namer_init(&resolver->namer, stacks, native);
+	resolver->entries = g_hash_table_new(NULL, NULL);
+	resolver->waiting = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	resolver->next_use = MIN_COLLECTED_USE;
 	return resolver;
 }
 
@@ -86,169 +56,111 @@ void resolver_free(struct resolver *resolver)
 	if (!resolver)
 		return;
 	g_hash_table_unref(resolver->waiting);
-	g_hash_table_unref(resolver->resolved);
-	g_hash_table_unref(resolver->images);
-	qualnames_free(resolver->qualnames);
-	kernel_symbols_free(resolver->kernel);
+	g_hash_table_unref(resolver->entries);
+	namer_clear(&resolver->namer);
 	g_free(resolver);
 }
 
-static uint32_t push_python_frame(struct resolver *resolver, uint32_t parent,
-				  const struct image *image, const struct python_frame *raw)
+void resolver_limit_memory(struct resolver *resolver)
 {
-	struct python_code *code =
-		image ? g_hash_table_lookup(image->codes, GSIZE_TO_POINTER(raw->code_id)) : NULL;
-
-	if (code)
-		python_code_complete(code, image->python, resolver->qualnames);
-	if (!code || !code->name)
-		return stack_push_label(resolver->stacks, parent, LABEL_UNKNOWN_CODE);
-
-	struct frame frame = {
-		.kind = FRAME_PYTHON,
-		.function = code->name,
-		.file = code->file,
-		.line = python_code_line(code, raw->offset),
-		.first_line = MAX(code->header.first_line, 0),
-		.coroutine = code->header.flags & CODE_IS_ASYNC,
-	};
-
-	return stack_push(resolver->stacks, parent, &frame);
+	resolver->is_limited = true;
+	stack_table_set_limit(resolver->namer.stacks, TABLE_BYTES);
+	codes_set_limit(resolver->namer.codes, CODE_BYTES);
 }
 
-/* The root of a stack says why its outermost frames are missing. */
-static uint32_t push_root(struct stack_table *stacks, const struct raw_stack *raw)
+uint64_t resolver_stacks_refused(const struct resolver *resolver)
 {
-	uint32_t root = EMPTY_STACK;
-
-	if (raw->python.end != PYTHON_COMPLETE)
-		root = stack_push_label(stacks, root,
-					raw->python.end == PYTHON_TOO_DEEP ? LABEL_TRUNCATED
-									   : LABEL_TORN);
-	if (raw->native_end == NATIVE_TOO_DEEP)
-		return stack_push_label(stacks, root, LABEL_NATIVE_TRUNCATED);
-	if (raw->native_end == NATIVE_NO_TABLE)
-		return stack_push_label(stacks, root, LABEL_NATIVE_NO_TABLE);
-	if (raw->native_end != NATIVE_COMPLETE)
-		return stack_push_label(stacks, root, LABEL_NATIVE_TORN);
-	return root;
+	return resolver->refused;
 }
 
-static uint32_t name_stack(struct resolver *resolver, const struct raw_stack *raw)
+static void put_entry(struct resolver *resolver, uint64_t id, uint32_t stack)
 {
-	const struct image *image = find_image(resolver, raw->image);
-	bool in_eval_loop[NATIVE_MAX_FRAMES];
-	struct merged_frame merged[PYTHON_MAX_FRAMES + NATIVE_MAX_FRAMES];
-	struct merge_input input = {
-		.python = raw->python.frames,
-		.python_count = raw->python.count,
-		.native = raw->native,
-		.in_eval_loop = in_eval_loop,
-		.native_count = resolver->native ? raw->native_count : 0,
-		.complete =
-			raw->python.end == PYTHON_COMPLETE && raw->native_end == NATIVE_COMPLETE,
-	};
-	uint32_t stack = push_root(resolver->stacks, raw);
-
-	for (size_t i = 0; i < input.native_count; i++)
-		native_describe(resolver->native, raw->image, raw->native[i].address,
-				&in_eval_loop[i]);
-	for (size_t i = merge_frames(&input, merged); i--;) {
-		size_t index = merged[i].index;
-
-		g_assert(index < (merged[i].is_python ? input.python_count : input.native_count));
-
-		if (merged[i].is_python) {
-			stack = push_python_frame(resolver, stack, image, &input.python[index]);
-		} else {
-			struct frame frame =
-				native_describe(resolver->native, raw->image,
-						raw->native[index].address, &in_eval_loop[index]);
-
-			stack = stack_push(resolver->stacks, stack, &frame);
-		}
-	}
-	return stack;
+	g_hash_table_insert(resolver->entries, GSIZE_TO_POINTER(id),
+			    (union entry){{stack, resolver->generation}}.packed);
 }
 
-static void define_stack(struct resolver *resolver, const struct stack_header *header)
+/* Counts as a use. */
+static bool find_entry(struct resolver *resolver, uint64_t id, uint32_t *stack)
 {
-	const struct python_frame *python = (const void *)(header + 1);
-	const struct native_frame *native = (const void *)(python + header->python_count);
-	const __u64 *kernel = (const void *)(native + header->native_count);
-	struct raw_stack raw = {
-		.image = header->image,
-		.python = {python, header->python_count, header->python_end},
-		.native = native,
-		.native_count = header->native_count,
-		.native_end = header->native_end,
-	};
-	uint32_t stack = name_stack(resolver, &raw);
+	union entry entry;
 
-	if (header->kernel_count) {
-		if (!resolver->kernel)
-			resolver->kernel = kernel_symbols_load("/proc/kallsyms");
-		stack = kernel_push_addresses(resolver->kernel, resolver->stacks, stack, kernel,
-					      header->kernel_count);
-	}
-	g_hash_table_insert(resolver->resolved, GSIZE_TO_POINTER(header->id),
-			    GUINT_TO_POINTER(stack));
+	if (!g_hash_table_lookup_extended(resolver->entries, GSIZE_TO_POINTER(id), NULL,
+					  &entry.packed))
+		return false;
+	if (entry.generation != resolver->generation)
+		put_entry(resolver, id, entry.stack);
+	*stack = entry.stack;
+	return true;
 }
 
-static gboolean define_waiting_stack(void *id, void *record, void *context)
+static bool has_room_for_id(const struct resolver *resolver)
 {
-	struct resolver *resolver = context;
-
-	define_stack(resolver, record);
-	g_hash_table_remove(resolver->waiting, id);
-	return TRUE;
+	return !resolver->is_limited || g_hash_table_size(resolver->entries) < MAX_IDS;
 }
 
-static void define_waiting_stacks(struct image *image)
+/* A refused id gets no entry, so that it can be defined once there is room. */
+static void keep_stack(struct resolver *resolver, uint64_t id, uint32_t stack)
 {
-	g_hash_table_foreach_remove(image->waiting, define_waiting_stack, image->resolver);
-}
-
-static void handle_stack(struct resolver *resolver, const struct stack_header *header, size_t size)
-{
-	if (size < sizeof(*header) || header->python_count > PYTHON_MAX_FRAMES ||
-	    header->native_count > NATIVE_MAX_FRAMES ||
-	    size != sizeof(*header) + header->python_count * sizeof(struct python_frame) +
-			    header->native_count * sizeof(struct native_frame) +
-			    header->kernel_count * sizeof(__u64))
-		return;
-
-	void *id = GSIZE_TO_POINTER(header->id);
-	struct image *image = find_image(resolver, header->image);
-
-	if (g_hash_table_contains(resolver->resolved, id) ||
-	    g_hash_table_contains(resolver->waiting, id))
-		return;
-	if (image && !image->python) {
-		g_hash_table_insert(image->waiting, id, g_memdup2(header, size));
-		g_hash_table_insert(resolver->waiting, id, image);
-		return;
-	}
-	/* Not when it was added: its libraries may have been read only after that. */
-	if (image)
-		define_waiting_stacks(image);
-	define_stack(resolver, header);
-}
-
-static void handle_code(void *context, const void *record, size_t size)
-{
-	struct python_code *code = python_code_parse(record, size);
-
-	if (!code)
-		return;
-
-	struct image *image = ensure_image(context, code->header.image);
-	void *id = GSIZE_TO_POINTER(code->header.id);
-
-	if (g_hash_table_contains(image->codes, id))
-		python_code_free(code);
+	if (stack_ends_in(resolver->namer.stacks, stack, LABEL_PAST_LIMIT) ||
+	    !has_room_for_id(resolver))
+		resolver->refused++;
 	else
-		g_hash_table_insert(image->codes, id, code);
+		put_entry(resolver, id, stack);
+}
+
+static void define_stack(struct resolver *resolver, const struct stack_header *record)
+{
+	if (has_room_for_id(resolver))
+		keep_stack(resolver, record->id, namer_name_record(&resolver->namer, record));
+	else
+		resolver->refused++;
+}
+
+static size_t record_size(const struct stack_header *header)
+{
+	return sizeof(*header) + header->python_count * sizeof(struct python_frame) +
+	       header->native_count * sizeof(struct native_frame) +
+	       header->kernel_count * sizeof(__u64);
+}
+
+/* Of one image, or with NULL of all. */
+static void define_waiting(struct resolver *resolver, const uint64_t *image)
+{
+	const struct stack_header *record;
+	GHashTableIter records;
+
+	g_hash_table_iter_init(&records, resolver->waiting);
+	while (g_hash_table_iter_next(&records, NULL, (void **)&record)) {
+		if (image && record->image != *image)
+			continue;
+		define_stack(resolver, record);
+		resolver->waiting_bytes -= record_size(record);
+		g_hash_table_iter_remove(&records);
+	}
+}
+
+static void handle_stack(struct resolver *resolver, const struct stack_header *record, size_t size)
+{
+	uint64_t image;
+	uint32_t known;
+
+	if (size < sizeof(*record) || record->python_count > PYTHON_MAX_FRAMES ||
+	    record->native_count > NATIVE_MAX_FRAMES || size != record_size(record) ||
+	    find_entry(resolver, record->id, &known) ||
+	    g_hash_table_contains(resolver->waiting, GSIZE_TO_POINTER(record->id)))
+		return;
+	image = record->image;
+	if (g_hash_table_contains(resolver->namer.pythons, GSIZE_TO_POINTER(image))) {
+		/* Not when it was added: its libraries may have been read only after that. */
+		define_waiting(resolver, &image);
+	} else if ((record->python_count || record->python_end) &&
+		   resolver->waiting_bytes < WAITING_BYTES) {
+		g_hash_table_insert(resolver->waiting, GSIZE_TO_POINTER(record->id),
+				    g_memdup2(record, size));
+		resolver->waiting_bytes += size;
+		return;
+	}
+	define_stack(resolver, record);
 }
 
 void resolver_handle_record(struct resolver *resolver, const void *record, size_t size)
@@ -258,76 +170,112 @@ void resolver_handle_record(struct resolver *resolver, const void *record, size_
 	if (size >= sizeof(*kind) && *kind == EVENT_STACK)
 		handle_stack(resolver, record, size);
 	else if (size >= sizeof(*kind) && *kind == EVENT_CODE)
-		handle_code(resolver, record, size);
+		codes_add(resolver->namer.codes, record, size);
 }
 
-void resolver_add_python(struct resolver *resolver, uint64_t image_id, struct python *python)
+void resolver_add_python(struct resolver *resolver, uint64_t image, struct python *python)
 {
-	struct image *image = ensure_image(resolver, image_id);
-
-	python_ref(python);
-	g_clear_pointer(&image->walker, python_walker_free);
-	g_clear_pointer(&image->python, python_unref);
-	image->python = python;
+	g_hash_table_insert(resolver->namer.pythons, GSIZE_TO_POINTER(image), python_ref(python));
+	if (!resolver->namer.native)
+		define_waiting(resolver, &image);
 }
 
-void resolver_forget_image(struct resolver *resolver, uint64_t image_id)
+void resolver_forget_image(struct resolver *resolver, uint64_t image)
 {
-	struct image *image = find_image(resolver, image_id);
-
-	if (!image)
-		return;
-	define_waiting_stacks(image);
-	g_hash_table_remove(resolver->images, GSIZE_TO_POINTER(image_id));
+	define_waiting(resolver, &image);
+	g_hash_table_remove(resolver->namer.pythons, GSIZE_TO_POINTER(image));
 }
 
-uint32_t resolver_stack(struct resolver *resolver, uint64_t stack_id)
+uint32_t resolver_stack(struct resolver *resolver, uint64_t id)
 {
-	void *id = GSIZE_TO_POINTER(stack_id), *stack;
-	struct image *waiting_in = g_hash_table_lookup(resolver->waiting, id);
+	const struct stack_header *waiting =
+		g_hash_table_lookup(resolver->waiting, GSIZE_TO_POINTER(id));
+	enum label label = LABEL_LOST;
+	uint32_t stack;
 
-	if (stack_id == STACK_NONE)
+	if (id == STACK_NONE)
 		return EMPTY_STACK;
-	if (stack_id == STACK_UNWALKED)
-		return stack_push_label(resolver->stacks, EMPTY_STACK, LABEL_NOT_SAMPLED);
-	if (waiting_in)
-		define_waiting_stacks(waiting_in);
-	if (g_hash_table_lookup_extended(resolver->resolved, id, NULL, &stack))
-		return GPOINTER_TO_UINT(stack);
-	return stack_push_label(resolver->stacks, EMPTY_STACK, LABEL_LOST);
-}
-
-static struct python_stack walk_python(struct image *image, uint64_t thread_pointer)
-{
-	uint64_t tstate = python_current_tstate(image->python, thread_pointer);
-
-	if (!tstate)
-		return (struct python_stack){};
-	if (!image->walker)
-		image->walker = python_walker_new(python_process(image->python),
-						  &python_runtime(image->python)->layout, image->id,
-						  handle_code, image->resolver);
-	/* A coarse clock lets the threads that are walked in a row share what was read. */
-	return python_walker_walk(image->walker, tstate, clock_ns(CLOCK_MONOTONIC_COARSE));
+	if (waiting)
+		define_waiting(resolver, &(uint64_t){waiting->image});
+	if (find_entry(resolver, id, &stack))
+		return stack;
+	if (id == STACK_UNWALKED)
+		label = LABEL_NOT_SAMPLED;
+	else if (id >= STACK_RESERVED_COUNT && resolver->refused)
+		label = LABEL_PAST_LIMIT;
+	return stack_push_label(resolver->namer.stacks, EMPTY_STACK, label);
 }
 
 uint32_t resolver_walk_thread(struct resolver *resolver, const struct blocked_thread *thread)
 {
-	struct image *image = find_image(resolver, thread->image);
-	struct raw_stack raw = {.image = thread->image};
-	struct native_stack native;
+	return namer_walk_thread(&resolver->namer, thread);
+}
 
-	if (image && image->python)
-		raw.python = walk_python(image, thread->thread_pointer);
-	if (thread->native_frames && resolver->native) {
-		native_walk_blocked(resolver->native, thread->image, &thread->registers, &native);
-		raw.native = native.frames;
-		raw.native_count = native.count;
-		raw.native_end = native.end;
+uint64_t resolver_walk_thread_id(struct resolver *resolver, const struct blocked_thread *thread)
+{
+	uint32_t stack = resolver_walk_thread(resolver, thread);
+	uint64_t id = (uint64_t)resolver->sweeps << 35 | (uint64_t)stack << 3 | WALKED_ID_BITS;
+
+	if (stack == EMPTY_STACK)
+		return STACK_NONE;
+	if (!find_entry(resolver, id, &stack))
+		keep_stack(resolver, id, stack);
+	return id;
+}
+
+static void sweep(struct resolver *resolver)
+{
+	struct stack_table *stacks = resolver->namer.stacks;
+	g_autofree uint32_t *ids = g_new0(uint32_t, stack_table_stack_count(stacks));
+	GHashTable *kept = g_hash_table_new(NULL, NULL);
+	GHashTableIter entries;
+	union entry entry;
+	void *id;
+
+	g_hash_table_iter_init(&entries, resolver->entries);
+	while (g_hash_table_iter_next(&entries, &id, &entry.packed))
+		if (entry.generation == resolver->generation)
+			ids[entry.stack] = true;
+	stack_table_retain(stacks, ids);
+
+	g_hash_table_iter_init(&entries, resolver->entries);
+	while (g_hash_table_iter_next(&entries, &id, &entry.packed)) {
+		entry.stack = ids[entry.stack];
+		if (entry.generation == resolver->generation)
+			g_hash_table_insert(kept, id, entry.packed);
 	}
+	g_hash_table_unref(resolver->entries);
+	resolver->entries = kept;
+	codes_sweep(resolver->namer.codes);
+	resolver->sweeps++;
+}
 
-	uint32_t stack = name_stack(resolver, &raw);
+/* In percent of whichever limit is nearest. */
+static size_t memory_use(const struct resolver *resolver)
+{
+	size_t table = 100 * stack_table_bytes(resolver->namer.stacks) / TABLE_BYTES;
+	size_t codes = 100 * codes_bytes(resolver->namer.codes) / CODE_BYTES;
+	size_t ids = 100UL * g_hash_table_size(resolver->entries) / MAX_IDS;
 
-	return thread->kernel_frames ? kernel_push_blocked(resolver->stacks, stack, thread->tid)
-				     : stack;
+	return MAX(table, MAX(codes, ids));
+}
+
+bool resolver_collect(struct resolver *resolver)
+{
+	define_waiting(resolver, NULL);
+	if (resolver->sweep_is_due) {
+		sweep(resolver);
+		resolver->next_use = memory_use(resolver) * 2;
+		resolver->next_use =
+			CLAMP(resolver->next_use, MIN_COLLECTED_USE, MAX_COLLECTED_USE);
+	}
+	resolver->sweep_is_due = memory_use(resolver) >= resolver->next_use ||
+				 resolver->refused != resolver->refused_before;
+	if (!resolver->sweep_is_due)
+		return false;
+	resolver->refused_before = resolver->refused;
+	resolver->generation++;
+	codes_age(resolver->namer.codes);
+	python_walker_forget(resolver->namer.walker);
+	return true;
 }

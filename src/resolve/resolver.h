@@ -12,6 +12,20 @@ struct resolver;
 struct resolver *resolver_new(struct stack_table *stacks, struct native *native);
 void resolver_free(struct resolver *resolver);
 
+/*
+ * Caps the memory of the resolver and of its table. A stack that finds no room resolves to
+ * LABEL_PAST_LIMIT, and is counted.
+ */
+void resolver_limit_memory(struct resolver *resolver);
+uint64_t resolver_stacks_refused(const struct resolver *resolver);
+
+/*
+ * Frees the ids and stacks that are no longer used. Every id still in use must have been passed to
+ * resolver_stack() since the last call. Renumbers the table, so keep ids and not stacks. If it
+ * returns true, have the BPF side define its ids afresh: the next call frees those that it has not.
+ */
+bool resolver_collect(struct resolver *resolver);
+
 /* Takes a reference. Call it before the BPF side is told of the interpreter. */
 void resolver_add_python(struct resolver *resolver, uint64_t image, struct python *python);
 
@@ -31,10 +45,14 @@ struct blocked_thread {
 	uint64_t image;
 	int tid;
 	uint64_t thread_pointer;
+	uint64_t since_ns; /* optional: blocked since then, which lets walks share their reads */
 	struct user_registers registers;
 	bool native_frames;
 	bool kernel_frames;
 };
 
-/* Walks a thread from user space, without pausing it. Threads walked in a row share their reads. */
+/* Walks a thread from user space, without pausing it. */
 uint32_t resolver_walk_thread(struct resolver *resolver, const struct blocked_thread *thread);
+
+/* The same, but returns an id for resolver_stack(). */
+uint64_t resolver_walk_thread_id(struct resolver *resolver, const struct blocked_thread *thread);

@@ -2,6 +2,11 @@
 #include "../unit/fake_frames.h"
 #include "python/code.h"
 
+static bool has_code(void *context, uint64_t id)
+{
+	return false;
+}
+
 static void parse_code(void *context, const void *record, size_t size)
 {
 	struct python_code *code = python_code_parse(record, size);
@@ -25,9 +30,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		fake.layout = fake_layout(8 + data[0] % 4);
 
 	struct python_walker *walker =
-		python_walker_new(fake.process, &fake.layout, 1, parse_code, NULL);
+		python_walker_new(&(struct code_sink){has_code, parse_code, NULL});
+	struct python_image image = {1, fake.process, &fake.layout};
 
-	if (python_walker_walk(walker, fake.tstate, 1).count > PYTHON_MAX_FRAMES)
+	if (python_walker_walk(walker, &image, fake.tstate, 0).count > PYTHON_MAX_FRAMES)
 		abort();
 	python_walker_free(walker);
 	fake_close(&fake);

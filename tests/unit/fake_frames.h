@@ -12,6 +12,7 @@
 #define FAKE_START 0x300000000000ULL
 #define FAKE_SIZE (1 << 20)
 #define FAKE_FRAME_SIZE 96
+#define FAKE_IS_STRING (1 << 28) /* Py_TPFLAGS_UNICODE_SUBCLASS */
 
 struct fake {
 	struct python_layout layout;
@@ -19,6 +20,8 @@ struct fake {
 	uint8_t *memory;
 	size_t used;
 	uint64_t code_type;
+	uint64_t string_type;
+	uint64_t bytes_type;
 	uint64_t cframe;
 	uint64_t tstate;
 	uint32_t version;
@@ -37,17 +40,22 @@ static inline uint64_t fake_allocate(struct fake *fake, size_t size)
 	return address;
 }
 
-static inline struct python_layout fake_layout(int minor)
+static inline struct python_offsets fake_offsets(int minor)
 {
 	struct python_offsets offsets;
 
 	python_offsets_for(&(struct python_build){minor, false, 40}, NULL, &offsets);
-	return offsets.event;
+	return offsets;
+}
+
+static inline struct python_layout fake_layout(int minor)
+{
+	return fake_offsets(minor).event;
 }
 
 static inline uint64_t fake_type(struct fake *fake, const char *name)
 {
-	uint64_t type = fake_allocate(fake, 32 + strlen(name) + 1);
+	uint64_t type = fake_allocate(fake, 256);
 
 	fake_store(type + 24, type + 32, 8);
 	memcpy(GSIZE_TO_POINTER(type + 32), name, strlen(name) + 1);
@@ -63,6 +71,9 @@ static inline struct fake fake_open(void)
 	if (fake.memory == MAP_FAILED || process_open(getpid(), &fake.process))
 		abort();
 	fake.code_type = fake_type(&fake, "code");
+	fake.string_type = fake_type(&fake, "str");
+	fake.bytes_type = fake_type(&fake, "bytes");
+	fake_store(fake.string_type + fake_offsets(12).type_flags, FAKE_IS_STRING, 8);
 	fake.tstate = fake_allocate(&fake, 64);
 	fake.cframe = fake_allocate(&fake, 16);
 	fake_store(fake.tstate + fake.layout.tstate_frame, fake.cframe, 8);
@@ -80,6 +91,7 @@ static inline uint64_t fake_string(struct fake *fake, const char *ascii)
 	const struct python_layout *layout = &fake->layout;
 	uint64_t string = fake_allocate(fake, layout->string_ascii_data + strlen(ascii));
 
+	fake_store(string + 8, fake->string_type, 8);
 	fake_store(string + layout->string_length, strlen(ascii), 8);
 	fake_store(string + layout->string_state, (1 | 8 | 16) << layout->string_kind_shift, 4);
 	memcpy(GSIZE_TO_POINTER(string + layout->string_ascii_data), ascii, strlen(ascii));
@@ -92,6 +104,7 @@ static inline uint64_t fake_define(struct fake *fake, uint64_t code, const char 
 	const struct python_layout *layout = &fake->layout;
 	uint64_t table = fake_allocate(fake, layout->bytes_data + 8);
 
+	fake_store(table + 8, fake->bytes_type, 8);
 	fake_store(table + layout->bytes_size, 8, 8);
 	fake_store(table + layout->bytes_data, 0x02e802e802e800e8, 8);
 	fake_store(code + 8, fake->code_type, 8);

@@ -6,6 +6,7 @@
 #include <cmocka.h>
 
 #include <glib/gstdio.h>
+#include <sanitizer/allocator_interface.h>
 
 #include "model/profile.h"
 #include "resolve/kernel_symbols.h"
@@ -41,7 +42,7 @@ static void records_resolve_even_if_their_process_is_never_added(void **state)
 		struct stack_header header;
 		struct python_frame frames[2];
 	} stack = {{.kind = EVENT_STACK, .python_count = 2, .id = 100, .image = 1},
-		   {{.code_id = 7}, {.code_id = 8}}};
+		   {{.code = 7}, {.code = 8}}};
 
 	resolver_handle_record(resolver, &code, sizeof(code));
 	resolver_handle_record(resolver, &stack, sizeof(stack));
@@ -58,6 +59,77 @@ static void records_resolve_even_if_their_process_is_never_added(void **state)
 	check_stack(stacks, resolver_stack(resolver, 102), ";[lost]");
 	check_stack(stacks, resolver_stack(resolver, STACK_LOST), ";[lost]");
 	check_stack(stacks, resolver_stack(resolver, STACK_NONE), "");
+	resolver_free(resolver);
+	stack_table_free(stacks);
+}
+
+/* Sends a function with a long name of its own, and a stack of it alone. Returns the stack's id. */
+static uint64_t define_function(struct resolver *resolver, uint64_t number)
+{
+	struct {
+		struct code_header header;
+		char name[200];
+	} code = {{.kind = EVENT_CODE, .minor = 12, .id = number, .parts = {{0, 200, 200, 1}}}, ""};
+	struct {
+		struct stack_header header;
+		struct python_frame frame;
+	} stack = {{.kind = EVENT_STACK, .python_count = 1, .id = number << 3 | STACK_ID_BITS},
+		   {.code = number}};
+
+	g_snprintf(code.name, sizeof(code.name), "%0199" G_GUINT64_FORMAT, number);
+	resolver_handle_record(resolver, &code, sizeof(code));
+	resolver_handle_record(resolver, &stack, sizeof(stack));
+	return stack.header.id;
+}
+
+static uint64_t number_in_name(struct resolver *resolver, struct stack_table *stacks, uint64_t id)
+{
+	return g_ascii_strtoull(stack_frame(stacks, resolver_stack(resolver, id))->function, NULL,
+				10);
+}
+
+static void endless_new_code_is_named_in_flat_memory(void **state)
+{
+	size_t before = __sanitizer_get_current_allocated_bytes();
+	struct stack_table *stacks = stack_table_new();
+	struct resolver *resolver = resolver_new(stacks, NULL);
+	uint64_t kept, number = 1;
+
+	resolver_limit_memory(resolver);
+	kept = define_function(resolver, number);
+	for (int segment = 0; segment < 40; segment++) {
+		for (int i = 0; i < 1000; i++) {
+			uint64_t id = define_function(resolver, ++number);
+
+			assert_int_equal(number_in_name(resolver, stacks, id), number);
+		}
+		assert_int_equal(number_in_name(resolver, stacks, kept), 1);
+		resolver_collect(resolver);
+		assert_in_range(__sanitizer_get_current_allocated_bytes() - before, 0, 5 << 20);
+	}
+	assert_int_equal(resolver_stacks_refused(resolver), 0);
+	resolver_free(resolver);
+	stack_table_free(stacks);
+}
+
+static void a_flood_is_labelled_and_counted_and_then_naming_recovers(void **state)
+{
+	size_t before = __sanitizer_get_current_allocated_bytes();
+	struct stack_table *stacks = stack_table_new();
+	struct resolver *resolver = resolver_new(stacks, NULL);
+	uint64_t id = 0, refused = 0, flood = 40000;
+
+	resolver_limit_memory(resolver);
+	for (uint64_t number = 1; number <= flood; number++) {
+		id = define_function(resolver, number);
+		refused += stack_ends_in(stacks, resolver_stack(resolver, id), LABEL_PAST_LIMIT);
+	}
+	assert_in_range(refused, flood / 4, flood * 3 / 4);
+	assert_int_equal(resolver_stacks_refused(resolver), refused);
+	assert_in_range(__sanitizer_get_current_allocated_bytes() - before, 0, 24 << 20);
+	assert_true(resolver_collect(resolver));
+	resolver_collect(resolver);
+	assert_int_equal(number_in_name(resolver, stacks, define_function(resolver, flood)), flood);
 	resolver_free(resolver);
 	stack_table_free(stacks);
 }
@@ -119,6 +191,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(records_resolve_even_if_their_process_is_never_added),
+		cmocka_unit_test(endless_new_code_is_named_in_flat_memory),
+		cmocka_unit_test(a_flood_is_labelled_and_counted_and_then_naming_recovers),
 		cmocka_unit_test(python_frames_replace_the_loop_that_holds_their_entry),
 		cmocka_unit_test(without_entries_frames_and_loops_pair_up_in_order),
 		cmocka_unit_test(kernel_frames_leave_out_the_tracer),

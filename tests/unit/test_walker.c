@@ -6,6 +6,7 @@
 #include <cmocka.h>
 
 #include "abi/types.h"
+#include "base/clock.h"
 #include "fake_frames.h"
 #include "python/code.h"
 
@@ -13,8 +14,13 @@ struct fixture {
 	struct fake fake;
 	struct python_walker *walker;
 	GHashTable *codes;
-	uint64_t now;
+	uint64_t since_ns;
 };
+
+static bool has_code(void *context, uint64_t id)
+{
+	return g_hash_table_contains(context, GSIZE_TO_POINTER(id));
+}
 
 static void keep_code(void *context, const void *record, size_t size)
 {
@@ -30,7 +36,7 @@ static int set_up(void **state)
 
 	f->fake = fake_open();
 	f->codes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)python_code_free);
-	f->walker = python_walker_new(f->fake.process, &f->fake.layout, 1, keep_code, f->codes);
+	f->walker = python_walker_new(&(struct code_sink){has_code, keep_code, f->codes});
 	return 0;
 }
 
@@ -45,20 +51,27 @@ static int tear_down(void **state)
 	return 0;
 }
 
-static struct python_stack walk_after(struct fixture *f, uint64_t ns)
+static struct python_stack walk(struct fixture *f)
 {
-	return python_walker_walk(f->walker, f->fake.tstate, f->now += ns);
+	struct python_image image = {1, f->fake.process, &f->fake.layout};
+
+	return python_walker_walk(f->walker, &image, f->fake.tstate, f->since_ns);
+}
+
+static struct python_code *innermost_code(struct fixture *f)
+{
+	return g_hash_table_lookup(f->codes, GSIZE_TO_POINTER(walk(f).frames[0].code));
 }
 
 /* `expected` has "name:line " for each frame, innermost first. */
 static void check_walk(struct fixture *f, enum python_end end, const char *expected)
 {
-	struct python_stack stack = walk_after(f, 1);
+	struct python_stack stack = walk(f);
 	g_autoptr(GString) text = g_string_new("");
 
 	for (size_t i = 0; i < stack.count; i++) {
 		struct python_code *code =
-			g_hash_table_lookup(f->codes, GSIZE_TO_POINTER(stack.frames[i].code_id));
+			g_hash_table_lookup(f->codes, GSIZE_TO_POINTER(stack.frames[i].code));
 
 		g_string_append_printf(text, "%s:%d ", code->name,
 				       python_code_line(code, stack.frames[i].offset));
@@ -78,8 +91,8 @@ static void markers_and_shims_are_not_frames(void **state)
 	fake_call(&f->fake, shim, 1);
 	fake_call(&f->fake, fake_code(&f->fake, "inner") | 1, 3);
 	check_walk(f, PYTHON_COMPLETE, "inner:4 outer:2 ");
-	assert_int_equal(walk_after(f, 1).frames[0].entry, 0);
-	assert_int_equal(walk_after(f, 1).frames[1].entry, entry);
+	assert_int_equal(walk(f).frames[0].entry, 0);
+	assert_int_equal(walk(f).frames[1].entry, entry);
 }
 
 static void the_limit_counts_only_real_frames(void **state)
@@ -91,7 +104,7 @@ static void the_limit_counts_only_real_frames(void **state)
 		fake_enter(&f->fake);
 		fake_call(&f->fake, code, 0);
 
-		struct python_stack stack = walk_after(f, 1);
+		struct python_stack stack = walk(f);
 
 		assert_int_equal(stack.count, MIN(depth, PYTHON_MAX_FRAMES));
 		assert_int_equal(stack.end,
@@ -133,22 +146,64 @@ static void a_reused_address_gets_its_new_name(void **state)
 	assert_int_equal(g_hash_table_size(f->codes), 2);
 }
 
-static void trust_is_brief_and_is_betrayed_only_once(void **state)
+static void hot_code_is_confirmed_at_every_walk(void **state)
 {
 	struct fixture *f = *state;
 	uint64_t code = fake_code(&f->fake, "first");
 
 	fake_call(&f->fake, code, 0);
-	for (int i = 0; i < 100; i++)
-		walk_after(f, NS_PER_MS);
+	for (int i = 0; i < 10000; i++)
+		walk(f);
 	fake_define(&f->fake, code, "second");
-	check_walk(f, PYTHON_COMPLETE, "first:1 ");
-	f->now += 200 * NS_PER_US;
 	check_walk(f, PYTHON_COMPLETE, "second:1 ");
-	for (int i = 0; i < 100; i++)
-		walk_after(f, NS_PER_MS);
-	fake_define(&f->fake, code, "third");
-	check_walk(f, PYTHON_COMPLETE, "third:1 ");
+}
+
+static void only_reads_made_while_the_thread_was_blocked_are_shared(void **state)
+{
+	struct fixture *f = *state;
+	uint64_t code = fake_code(&f->fake, "first");
+
+	fake_call(&f->fake, code, 0);
+	check_walk(f, PYTHON_COMPLETE, "first:1 ");
+	fake_define(&f->fake, code, "second");
+	f->since_ns = clock_ns(CLOCK_MONOTONIC);
+	check_walk(f, PYTHON_COMPLETE, "second:1 ");
+	fake_store(code + f->fake.layout.code_name, 8, 8);
+	fake_store(code + f->fake.layout.code_version, 0, 4);
+	check_walk(f, PYTHON_COMPLETE, "second:1 ");
+}
+
+static void every_byte_of_a_name_or_a_path_tells_code_apart(void **state)
+{
+	struct fixture *f = *state;
+	uint64_t code = fake_code(&f->fake, "f");
+	g_autofree char *text = g_strnfill(CODE_PART_BYTES, 'a');
+	uint64_t string = fake_string(&f->fake, text);
+	char *stored = GSIZE_TO_POINTER(string + f->fake.layout.string_ascii_data);
+
+	fake_call(&f->fake, code, 0);
+	fake_store(code + f->fake.layout.code_version, 0, 4);
+	fake_store(code + f->fake.layout.code_name, string, 8);
+	fake_store(code + f->fake.layout.code_filename, string, 8);
+	for (size_t at = 0; at < CODE_PART_BYTES; at++) {
+		stored[at] = text[at] = 'b';
+		assert_string_equal(innermost_code(f)->name, text);
+		assert_string_equal(innermost_code(f)->file, text);
+		stored[at] = text[at] = 'a';
+	}
+}
+
+static void a_path_too_long_to_copy_keeps_its_end(void **state)
+{
+	struct fixture *f = *state;
+	uint64_t code = fake_code(&f->fake, "f");
+	g_autofree char *directory = g_strnfill(2 * CODE_PART_BYTES, 'd');
+	g_autofree char *path = g_strconcat(directory, "/app.py", NULL);
+
+	fake_call(&f->fake, code, 0);
+	fake_store(code + f->fake.layout.code_filename, fake_string(&f->fake, path), 8);
+	assert_true(g_str_has_prefix(innermost_code(f)->file, "...ddd"));
+	assert_true(g_str_has_suffix(innermost_code(f)->file, "ddd/app.py"));
 }
 
 int main(void)
@@ -159,7 +214,10 @@ int main(void)
 		TEST(the_limit_counts_only_real_frames),
 		TEST(damage_ends_the_walk_and_keeps_what_was_read),
 		TEST(a_reused_address_gets_its_new_name),
-		TEST(trust_is_brief_and_is_betrayed_only_once),
+		TEST(hot_code_is_confirmed_at_every_walk),
+		TEST(only_reads_made_while_the_thread_was_blocked_are_shared),
+		TEST(every_byte_of_a_name_or_a_path_tells_code_apart),
+		TEST(a_path_too_long_to_copy_keeps_its_end),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
