@@ -124,7 +124,8 @@ static void add_thread(struct account *account, const struct trace_thread *event
 	set_text(&row->name, string_of(account, event->name) ?: "");
 	row->exited = event->exited;
 	row->holds_measured = event->holds_measured;
-	row->blocked = event->blocked;
+	if (!event->exited || !row->blocked.deadlock) /* Ctrl-C is how a deadlock usually ends */
+		row->blocked = event->blocked;
 	thread->creator_stack = stack_of(account, event->creator_stack);
 	thread->running_blame_ns += event->running_blame_ns;
 	thread->free_gil_ns += event->free_gil_ns;

@@ -64,8 +64,8 @@ static int add_process(struct dumper *dumper, int pid, bool named, bool follow)
 		dump->not_python++;
 		return 0;
 	}
-	process = dump_add_process(dump);
-	process->pid = pid;
+	process = dump_process_new(pid);
+	g_ptr_array_add(dump->processes, process);
 	process->runtime = runtimes[status];
 	if (python)
 		process->python = g_strdup(python_version(python));

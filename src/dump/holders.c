@@ -131,8 +131,7 @@ void holders_find(struct dump_process *process, const GArray *samples, const str
 	for (unsigned i = 0; i < samples->len; i++) {
 		const struct dump_wait *wait = &dump_thread_at(process, i)->wait;
 
-		if (wait->holder != NO_THREAD && wait->holder != (int)i &&
-		    wait->lock != DUMP_LOCK_GIL && wait->lock != DUMP_LOCK_JOIN)
+		if (dump_wait_is_contended(wait) && wait->holder != (int)i)
 			dump_thread_at(process, wait->holder)->lock_waiters++;
 	}
 	python_locks_free(finder.locks);

@@ -44,6 +44,9 @@ struct traced_thread {
 	struct cycle open_cycle; /* as of its last record */
 	struct emitted_stop emitted_stop;
 
+	/* For blocked.c. */
+	struct blocked_on blocked; /* as last read; zero if no holder was found */
+
 	/* For stack_ids.c. */
 	uint64_t creator_stack_id;
 	uint32_t attach_stack;

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "live/attachments.h"
+#include "live/blocked.h"
 #include "live/process_facts.h"
 #include "live/stack_ids.h"
 #include "live/thread_deltas.h"
@@ -85,7 +86,6 @@ static bool is_in_segment(const struct traced_thread *thread, uint64_t end_ns)
 static void emit_thread(const struct segments *segments, struct tracer *tracer,
 			struct traced_thread *thread, uint64_t end_ns)
 {
-	const struct cycle *cycle = &thread->open_cycle;
 	struct trace_event event = {
 		.type = TRACE_THREAD,
 		.thread = {.key = thread->identity.key,
@@ -95,8 +95,7 @@ static void emit_thread(const struct segments *segments, struct tracer *tracer,
 			   .holds_measured = thread->process->gil == GIL_UPROBES},
 	};
 
-	if (!thread->end_ns && cycle->in_ns == cycle->end_ns)
-		event.thread.blocked.since_ns = cycle->out_ns;
+	event.thread.blocked = blocked_of(thread);
 	event.thread.name = emitter_take_string(tracer->emitter, registry_thread_name(thread));
 	event.thread.creator_stack = stack_ids_emit(tracer, NULL, thread->creator_stack_id);
 	tracer->losses[LOSS_STATE_CORRECTION_NS] +=
@@ -181,6 +180,7 @@ int segments_end(struct segments *segments, struct tracer *tracer, uint64_t end_
 		error = emit_idle(segments, tracer);
 	if (error)
 		return error;
+	blocked_update(tracer, end_ns);
 	for (unsigned i = 0; i < tracer_process_count(tracer); i++)
 		emit_process(segments, tracer, tracer_process(tracer, i), end_ns);
 	emit_losses(segments, tracer);

@@ -17,6 +17,7 @@ struct tracer {
 	int64_t clock_offset_ns;     /* of gilscope's time namespace */
 	uint64_t start_ns;	     /* 0 until tracing begins */
 	uint64_t end_ns;	     /* 0 until the last segment is cut */
+	uint64_t holders_due_ns;     /* the earliest that the holders of locks are read again */
 	bool command_is_held;	     /* a launched command has yet to be let go */
 	uint64_t losses[LOSS_COUNT]; /* those that user space counts, since the start */
 

@@ -6,10 +6,19 @@ static void thread_clear(void *thread)
 	g_free(((struct dump_thread *)thread)->wait.resource);
 }
 
-static void process_free(void *pointer)
+struct dump_process *dump_process_new(int pid)
 {
-	struct dump_process *process = pointer;
+	struct dump_process *process = g_new0(struct dump_process, 1);
 
+	process->pid = pid;
+	process->threads = g_array_new(FALSE, TRUE, sizeof(struct dump_thread));
+	g_array_set_clear_func(process->threads, thread_clear);
+	process->gils = g_array_new(FALSE, TRUE, sizeof(struct dump_gil));
+	return process;
+}
+
+void dump_process_free(struct dump_process *process)
+{
 	g_free(process->comm);
 	g_free(process->python);
 	g_array_unref(process->threads);
@@ -22,7 +31,7 @@ struct dump *dump_new(void)
 	struct dump *dump = g_new0(struct dump, 1);
 
 	dump->stacks = stack_table_new();
-	dump->processes = g_ptr_array_new_with_free_func(process_free);
+	dump->processes = g_ptr_array_new_with_free_func((GDestroyNotify)dump_process_free);
 	return dump;
 }
 
@@ -33,17 +42,6 @@ void dump_free(struct dump *dump)
 	g_ptr_array_unref(dump->processes);
 	stack_table_free(dump->stacks);
 	g_free(dump);
-}
-
-struct dump_process *dump_add_process(struct dump *dump)
-{
-	struct dump_process *process = g_new0(struct dump_process, 1);
-
-	process->threads = g_array_new(FALSE, TRUE, sizeof(struct dump_thread));
-	g_array_set_clear_func(process->threads, thread_clear);
-	process->gils = g_array_new(FALSE, TRUE, sizeof(struct dump_gil));
-	g_ptr_array_add(dump->processes, process);
-	return process;
 }
 
 GPtrArray *dump_deadlock_threads(const struct dump_process *process, unsigned deadlock)

@@ -97,8 +97,16 @@ struct dump {
 struct dump *dump_new(void);
 void dump_free(struct dump *dump);
 
-/* Returns an empty entry that the dump owns, along with whatever is put in it. */
-struct dump_process *dump_add_process(struct dump *dump);
+/* An empty one. A dump owns those that are added to its `processes`. */
+struct dump_process *dump_process_new(int pid);
+void dump_process_free(struct dump_process *process);
+
+/* Whether a known thread holds the lock. Neither a GIL nor a join counts as one here. */
+static inline bool dump_wait_is_contended(const struct dump_wait *wait)
+{
+	return wait->holder != NO_THREAD && wait->lock != DUMP_LOCK_GIL &&
+	       wait->lock != DUMP_LOCK_JOIN;
+}
 
 static inline struct dump_thread *dump_thread_at(const struct dump_process *process, unsigned index)
 {
