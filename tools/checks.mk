@@ -24,7 +24,7 @@ test:
 test-vm:
 	@tools/setup vm
 	@$(MAKE) $(PARALLEL) --silent all arm64
-	@$(MAKE) $(PARALLEL) $(addprefix guest-,6.1 6.12 arm64 5.10 lockdown)
+	@$(MAKE) $(PARALLEL) $(addprefix guest-,6.1 6.12 arm64 5.10 lockdown lockdown-6.12)
 
 unit: $(UNIT_TESTS)
 	@set -e; for test in $^; do $$test; done

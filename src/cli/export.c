@@ -10,13 +10,13 @@
 
 #define DEFAULT_INTERVAL_NS (15 * NS_PER_SECOND)
 #define EXPIRY_INTERVALS 4
-#define DEFAULT_MOST_PROCESSES 100
-#define HIGHEST_MOST_PROCESSES 10000
+#define DEFAULT_MAX_PROCESSES 100
+#define HIGHEST_MAX_PROCESSES 10000
 #define SUFFIX ".prom"
 
 enum {
 	OPTION_TEXTFILE = 256,
-	OPTION_MOST_PROCESSES,
+	OPTION_MAX_PROCESSES,
 	OPTION_EXPIRE,
 };
 
@@ -31,7 +31,7 @@ struct exporter {
 
 static const struct argp_option options[] = {
 	{"textfile", OPTION_TEXTFILE, "FILE", 0, "the file to keep up to date, named *" SUFFIX, 0},
-	{"max-processes", OPTION_MOST_PROCESSES, "COUNT", 0,
+	{"max-processes", OPTION_MAX_PROCESSES, "COUNT", 0,
 	 "give this many processes series of their own, and sum the rest (100)", 0},
 	{"expire", OPTION_EXPIRE, "DURATION", 0,
 	 "drop a process this long after it exits (four intervals)", 0},
@@ -46,9 +46,9 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 	case OPTION_TEXTFILE:
 		exporter->path = argument;
 		return 0;
-	case OPTION_MOST_PROCESSES:
-		exporter->limits.most_processes =
-			options_number(state, "--max-processes", argument, HIGHEST_MOST_PROCESSES);
+	case OPTION_MAX_PROCESSES:
+		exporter->limits.max_processes =
+			options_number(state, "--max-processes", argument, HIGHEST_MAX_PROCESSES);
 		return 0;
 	case OPTION_EXPIRE:
 		exporter->limits.expiry_ns =
@@ -69,7 +69,8 @@ static const struct argp argp = {
 	.options = options,
 	.parser = parse,
 	.args_doc = "--textfile FILE [INTERVAL]",
-	.doc = "Keeps Prometheus metrics of each process's thread states and GIL waits in a file, "
+	.doc = "Keeps Prometheus metrics of each process's thread states, GIL waits and sleep by "
+	       "reason in a file, "
 	       "replaced every INTERVAL seconds (15). It opens no port.\v"
 	       "Examples:\n"
 	       "  gilscope export --textfile /var/lib/prometheus/node-exporter/gilscope.prom\n"
@@ -140,8 +141,9 @@ int export_main(int argc, char **argv)
 {
 	struct exporter exporter = {
 		.session.histograms = 1 << HISTOGRAM_GIL_WAIT,
+		.session.sleep_reasons = true,
 		.interval_ns = DEFAULT_INTERVAL_NS,
-		.limits.most_processes = DEFAULT_MOST_PROCESSES,
+		.limits.max_processes = DEFAULT_MAX_PROCESSES,
 		.status.tracing = true,
 	};
 	const struct targets *targets = &exporter.session.targets;

@@ -1,5 +1,16 @@
 #include "report/hist_format.h"
 
+#include "model/sums.h"
+
+static bool has_known_waits(const struct process_report *process)
+{
+	struct thread_report sum = {0};
+
+	sums_add_threads(&sum, process->threads);
+	return gil_source_is_measured(process->gil) &&
+	       (sum.state_ns[STATE_GIL_WAIT] || hist_gil_wait_is_known(&sum));
+}
+
 bool hist_format_is_measured(const struct report *report, enum histogram_kind kind)
 {
 	if (kind != HISTOGRAM_GIL_WAIT && kind != HISTOGRAM_GIL_HOLD)
@@ -8,7 +19,7 @@ bool hist_format_is_measured(const struct report *report, enum histogram_kind ki
 		const struct process_report *process = report->processes->pdata[i];
 
 		if (kind == HISTOGRAM_GIL_HOLD ? process->gil == GIL_UPROBES
-					       : gil_source_is_measured(process->gil))
+					       : has_known_waits(process))
 			return true;
 	}
 	return false;

@@ -7,8 +7,10 @@ struct histogram_list {
 	uint64_t unit_ns;
 };
 
-static void put_thread(struct json *json, const struct thread_report *thread, bool gil)
+static void put_thread(struct json *json, const struct thread_report *thread, bool has_gil)
 {
+	bool known = hist_gil_wait_is_known(thread);
+	bool gil = has_gil && known;
 	bool waited = gil && thread->gil_waits;
 
 	json_begin_object(json, NULL);
@@ -19,10 +21,13 @@ static void put_thread(struct json *json, const struct thread_report *thread, bo
 	json_put_uint(json, "wall_ns", thread->wall_ns);
 	json_put_uint(json, "on_cpu_ns", thread->state_ns[STATE_ON_CPU]);
 	/* A process can wait for its GIL and then exec something that has none. */
-	json_put_uint_if(json, "gil_wait_ns", gil || thread->state_ns[STATE_GIL_WAIT],
+	json_put_uint_if(json, "gil_wait_ns", known && (gil || thread->state_ns[STATE_GIL_WAIT]),
 			 thread->state_ns[STATE_GIL_WAIT]);
 	json_put_uint(json, "run_queue_ns", thread->state_ns[STATE_RUN_QUEUE]);
 	json_put_uint(json, "sleep_ns", thread->state_ns[STATE_SLEEP]);
+	json_put_uint(json, "stopped_ns", thread->counters[sleep_counter(SLEEP_STOPPED)]);
+	json_put_uint_if(json, "gil_gap_ns", has_gil || !known,
+			 thread->counters[COUNTER_GIL_GAP_NS]);
 	json_put_uint_if(json, "gil_waits", gil, thread->gil_waits);
 	json_put_uint_if(json, "gil_wait_p50_ns", waited, thread->gil_wait_p50_ns);
 	json_put_uint_if(json, "gil_wait_p99_ns", waited, thread->gil_wait_p99_ns);

@@ -68,8 +68,10 @@ static void write_section(const struct hist_section *section, void *context)
 			histogram->total_ns / unit_ns, unit, histogram->count);
 }
 
-static const char *why_unmeasured(const struct report *report)
+static const char *why_unmeasured(const struct report *report, enum histogram_kind kind)
 {
+	if (kind == HISTOGRAM_GIL_WAIT && report->losses[LOSS_GIL_GAP_NS])
+		return "the interpreter was found too late, or not at all";
 	if (report->processes->len != 1)
 		return "no traced process has a GIL that could be probed";
 	return thread_table_gil_absence(report->processes->pdata[0])
@@ -87,7 +89,7 @@ static void write_kind(FILE *out, const struct report *report, const struct hist
 	fprintf(out, "%s\n", titles[kind]);
 	hist_format_visit(format, report, kind, write_section, &printer);
 	if (!hist_format_is_measured(report, kind))
-		fprintf(out, "     not measured: %s\n", why_unmeasured(report));
+		fprintf(out, "     not measured: %s\n", why_unmeasured(report, kind));
 	else if (!printer.printed)
 		fputs("     no interval ended in this report\n", out);
 }

@@ -20,7 +20,7 @@ struct family {
 typedef void samples_fn(const struct family *family, const char *labels,
 			const struct process_counters *process);
 
-/* Exact, however large the count grows. */
+/* Written from the integer, since a double would lose nanoseconds after 104 days. */
 static struct figure seconds(uint64_t ns)
 {
 	struct figure figure;
@@ -54,7 +54,24 @@ static void write_states(const struct family *family, const char *labels,
 	for (int state = 0; state < STATE_COUNT; state++)
 		if (state != STATE_GIL_WAIT || gil_source_is_measured(process->gil))
 			fprintf(family->out, "%s{%s,state=\"%s\"} %s\n", family->name, labels,
-				names[state], seconds(process->state_ns[state]).text);
+				names[state], seconds(process->sum.state_ns[state]).text);
+}
+
+static void write_sleep(const struct family *family, const char *labels,
+			const struct process_counters *process)
+{
+	for (int reason = FIRST_SLEEP_REASON; reason <= SLEEP_OTHER; reason++)
+		fprintf(family->out, "%s{%s,reason=\"%s\"} %s\n", family->name, labels,
+			activity_name(reason),
+			seconds(process->sum.counters[sleep_counter(reason)]).text);
+}
+
+static void write_gap(const struct family *family, const char *labels,
+		      const struct process_counters *process)
+{
+	if (gil_source_is_measured(process->gil))
+		fprintf(family->out, "%s{%s} %s\n", family->name, labels,
+			seconds(process->sum.counters[COUNTER_GIL_GAP_NS]).text);
 }
 
 static void write_waits(const struct family *family, const char *labels,
@@ -88,7 +105,7 @@ static void write_count(const struct family *family, const char *labels, uint64_
 static void write_threads(const struct family *family, const char *labels,
 			  const struct process_counters *process)
 {
-	write_count(family, labels, process->threads);
+	write_count(family, labels, process->live_threads);
 }
 
 static void write_info(const struct family *family, const char *labels,
@@ -114,7 +131,13 @@ static void write_process(const struct family *family, samples_fn *write_samples
 	else
 		append_label(labels, "pid", "other");
 	append_label(labels, "comm", process->comm);
+	if (process->service)
+		append_label(labels, "service", process->service);
 	write_samples(family, labels->str, process);
+	if (process->recycled) {
+		append_label(labels, "workers", "recycled");
+		write_samples(family, labels->str, process->recycled);
+	}
 }
 
 static void write_processes(const struct family *family, samples_fn *write_samples)
@@ -156,6 +179,12 @@ void prometheus_write(FILE *out, const struct counters *counters,
 	begin(&family, "gilscope_thread_seconds_total", "counter",
 	      "Time that the process's threads spent in each state.");
 	write_processes(&family, write_states);
+	begin(&family, "gilscope_sleep_seconds_total", "counter",
+	      "Time that the process's threads slept, by what they waited for.");
+	write_processes(&family, write_sleep);
+	begin(&family, "gilscope_gil_gap_seconds_total", "counter",
+	      "Sleep that may have been GIL waits, as the interpreter had not yet been found.");
+	write_processes(&family, write_gap);
 	begin(&family, "gilscope_gil_wait_seconds", "histogram",
 	      "Lengths of the GIL waits that have ended.");
 	write_processes(&family, write_waits);
@@ -167,7 +196,7 @@ void prometheus_write(FILE *out, const struct counters *counters,
 
 	begin(&family, "gilscope_processes_over_limit", "gauge",
 	      "Live processes that are summed under pid=other for lack of room.");
-	write_count(&family, label->str, counters->crowded_out);
+	write_count(&family, label->str, counters->over_limit);
 	begin(&family, "gilscope_lost_total", "counter", "What the tracer could not record.");
 	write_losses(&family);
 	begin(&family, "gilscope_write_failures_total", "counter",

@@ -2,14 +2,17 @@
 
 #include <inttypes.h>
 
+#include "base/compare.h"
 #include "base/text.h"
 #include "model/sums.h"
+#include "report/hist_format.h"
 
 enum {
 	ALWAYS_SHOWN = 10, /* threads of a process, or processes; more only if they are busy */
 	MAX_THREADS = 40,
 	MAX_PROCESSES = 20,
-	IDLE_FRACTION = 1000, /* of the window */
+	IDLE_FRACTION = 1000,	/* of the window */
+	NOTABLE_FRACTION = 100, /* of the window, for a stop or a gap to reach the headline */
 	NAME_COLUMNS = 34,
 	HOLD_COLUMNS = 14,
 	COMM_COLUMNS = 40,
@@ -38,9 +41,7 @@ static int compare_ranked(const void *left, const void *right)
 {
 	const struct ranked *a = left, *b = right;
 
-	if (a->gil_wait_ns != b->gil_wait_ns)
-		return a->gil_wait_ns > b->gil_wait_ns ? -1 : 1;
-	return (a->busy_ns < b->busy_ns) - (a->busy_ns > b->busy_ns);
+	return COMPARE(b->gil_wait_ns, a->gil_wait_ns) ?: COMPARE(b->busy_ns, a->busy_ns);
 }
 
 static const struct ranked *ranked_at(const GArray *ranking, guint index)
@@ -84,19 +85,22 @@ static void write_row(const struct table *table, const struct thread_report *thr
 {
 	g_autofree char *name = row_name(thread);
 	g_autofree char *fitted = text_fit(name, table->name_columns);
+	bool waits = table->waits && hist_gil_wait_is_known(thread);
 
 	if (thread->tid)
 		fprintf(table->out, "%7d %s", thread->tid, fitted);
 	else
 		fprintf(table->out, "%7s %s", "", fitted);
 	for (int state = 0; state < STATE_COUNT; state++)
-		write_cell(table, state == STATE_GIL_WAIT ? 8 : 6,
-			   state != STATE_GIL_WAIT || table->waits || thread->state_ns[state],
+		write_cell(table, state == STATE_GIL_WAIT ? 8 : 6, state != STATE_GIL_WAIT || waits,
 			   text_share(thread->state_ns[state], thread->wall_ns));
-	write_cell(table, 6, table->waits, text_count(thread->gil_waits));
-	write_cell(table, 6, thread->gil_wait_p50_ns, text_duration(thread->gil_wait_p50_ns));
-	write_cell(table, 6, thread->gil_wait_p99_ns, text_duration(thread->gil_wait_p99_ns));
-	write_cell(table, 6, thread->gil_wait_max_ns, text_duration(thread->gil_wait_max_ns));
+	write_cell(table, 6, waits, text_count(thread->gil_waits));
+	write_cell(table, 6, waits && thread->gil_wait_p50_ns,
+		   text_duration(thread->gil_wait_p50_ns));
+	write_cell(table, 6, waits && thread->gil_wait_p99_ns,
+		   text_duration(thread->gil_wait_p99_ns));
+	write_cell(table, 6, waits && thread->gil_wait_max_ns,
+		   text_duration(thread->gil_wait_max_ns));
 	if (table->holds) {
 		write_cell(table, 6, thread->holds_measured, text_count(thread->gil_takes));
 		write_cell(table, 6, thread->holds_measured,
@@ -121,6 +125,36 @@ const char *thread_table_gil_absence(const struct process_report *process)
 	}
 }
 
+/* A stop holds all threads at once, so the longest of their times is the process's. */
+static uint64_t stopped_ns(const struct process_report *process)
+{
+	uint64_t longest_ns = 0;
+
+	for (guint i = 0; i < process->threads->len; i++) {
+		const struct thread_report *thread = process->threads->pdata[i];
+
+		longest_ns = MAX(longest_ns, thread->counters[sleep_counter(SLEEP_STOPPED)] /
+						     MAX(thread->folded, 1));
+	}
+	return longest_ns;
+}
+
+static void write_caveats(const struct table *table, const struct process_report *process)
+{
+	struct thread_report sum = {0};
+
+	sums_add_threads(&sum, process->threads);
+	if (!table->waits)
+		fprintf(table->out, "No GIL figures: %s.\n", thread_table_gil_absence(process));
+	else if (sum.counters[COUNTER_GIL_GAP_NS])
+		fprintf(table->out,
+			"%s of SLEEP may be GIL waits: the interpreter was not yet watched.\n",
+			text_duration(sum.counters[COUNTER_GIL_GAP_NS]).text);
+	if (stopped_ns(process))
+		fprintf(table->out, "Stopped or frozen for %s, which is part of SLEEP.\n",
+			text_duration(stopped_ns(process)).text);
+}
+
 static void write_heading(const struct table *table, const struct process_report *process)
 {
 	g_autofree char *comm = text_fit(process->comm ?: "", COMM_COLUMNS);
@@ -128,8 +162,7 @@ static void write_heading(const struct table *table, const struct process_report
 
 	fprintf(table->out, "\n%s (pid %d%s)%s%s\n", g_strchomp(comm), process->pid,
 		process->exited ? ", exited" : "", *python ? ", Python " : "", python);
-	if (!table->waits)
-		fprintf(table->out, "No GIL figures: %s.\n", thread_table_gil_absence(process));
+	write_caveats(table, process);
 	fprintf(table->out,
 		"    TID %-*s ON-CPU GIL-WAIT  RUN-Q  SLEEP  WAITS    P50    P99    MAX%s\n",
 		table->name_columns, "THREAD", table->holds ? "  TAKES   HELD" : "");
@@ -204,27 +237,62 @@ void thread_table_write(FILE *out, const struct report *report)
 			ranking->len - shown, text_duration(rest.state_ns[STATE_ON_CPU]).text);
 }
 
+static void write_longest_stop(FILE *out, const struct report *report, uint64_t min_ns)
+{
+	uint64_t longest_ns = min_ns;
+	int pid = 0;
+
+	for (guint i = 0; i < report->processes->len; i++) {
+		const struct process_report *process = report->processes->pdata[i];
+
+		if (stopped_ns(process) > longest_ns &&
+		    (process->python || report->processes->len == 1)) {
+			longest_ns = stopped_ns(process);
+			pid = process->pid;
+		}
+	}
+	if (pid)
+		fprintf(out, " Process %d was stopped or frozen for %s.", pid,
+			text_duration(longest_ns).text);
+}
+
 void thread_table_write_headline(FILE *out, const struct report *report)
 {
+	uint64_t notable_ns = (report->end_ns - report->start_ns) / NOTABLE_FRACTION, wait_ns,
+		 gap_ns;
 	struct figure window = text_duration(report->end_ns - report->start_ns);
 	struct thread_report sum = {0};
+	unsigned unreadable = 0;
 	bool measured = false;
 
 	for (guint i = 0; i < report->processes->len; i++) {
 		const struct process_report *process = report->processes->pdata[i];
 
+		unreadable += process->gil == GIL_UNREADABLE;
 		if (gil_source_is_measured(process->gil)) {
 			measured = true;
 			sums_add_threads(&sum, process->threads);
 		}
 	}
+	wait_ns = sum.state_ns[STATE_GIL_WAIT];
+	gap_ns = sum.counters[COUNTER_GIL_GAP_NS];
 	if (!measured)
-		fprintf(out, "GIL waits were not measured in these %s.\n", window.text);
-	else if (!sum.state_ns[STATE_GIL_WAIT])
-		fprintf(out, "Threads lost no time to the GIL in %s.\n", window.text);
-	else
+		fprintf(out, "GIL waits were not measured in these %s.", window.text);
+	else if (gap_ns > MIN(wait_ns, notable_ns))
 		fprintf(out,
-			"Threads lost %s to the GIL in %s: %s of the time they wanted to run.\n",
-			text_duration(sum.state_ns[STATE_GIL_WAIT]).text, window.text,
-			text_share(sum.state_ns[STATE_GIL_WAIT], busy_ns(&sum)).text);
+			"Threads lost between %s and %s to the GIL in %s: some of it went "
+			"unwatched.",
+			text_duration(wait_ns).text, text_duration(wait_ns + gap_ns).text,
+			window.text);
+	else if (!wait_ns)
+		fprintf(out, "Threads lost no time to the GIL in %s.", window.text);
+	else
+		fprintf(out, "Threads lost %s to the GIL in %s: %s of the time they wanted to run.",
+			text_duration(wait_ns).text, window.text,
+			text_share(wait_ns, busy_ns(&sum)).text);
+	if (measured && unreadable)
+		fprintf(out, " That leaves out %u unreadable process%s.", unreadable,
+			unreadable == 1 ? "" : "es");
+	write_longest_stop(out, report, notable_ns);
+	fputc('\n', out);
 }

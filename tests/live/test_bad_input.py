@@ -42,6 +42,12 @@ def test_no_privileges(gilscope, target):
     assert re.search("sudo|root", gilscope.refusal(target, under=WITHOUT_CAPABILITIES))
 
 
+def test_kernel_is_judged_by_its_features_and_not_its_version(gilscope, spawn, target):
+    under = ["setarch", "--uname-2.6"]
+    assert spawn(*under, "uname", "-r").wait().stdout.startswith("2.6.")
+    assert gilscope.run("record", target, "-d", 0.01, "-o", "-", under=under).folded()
+
+
 def test_libbpf_speaks_only_when_asked(gilscope, target):
     assert "libbpf" not in gilscope.run(target, 0.01, 1).stderr
     assert "libbpf" in gilscope.run(target, "-v", 0.01, 1).stderr

@@ -19,6 +19,8 @@ from support.outputs import only
 UNIT = installed.ROOT / "tools/packaging/gilscope-export.service"
 STATES = "gilscope_thread_seconds_total"
 WAITS = "gilscope_gil_wait_seconds"
+SLEEP = "gilscope_sleep_seconds_total"
+TIMESTAMP = "gilscope_last_report_timestamp_seconds"
 NOBODY = 65534
 
 
@@ -59,13 +61,27 @@ def metrics_when(file, condition, what):
     return wait_until(lambda: (now := Metrics(file)).text and condition(now) and now, what)
 
 
+def queued_seconds(truth: dict[str, dict[str, int]]) -> float:
+    return sum(thread["run_queue_ns"] for thread in truth.values()) / 1e9
+
+
+def assert_is_the_hold(waited: float, truth: dict[str, dict[str, int]]) -> None:
+    """Time on a run queue shortens or lengthens the wait, and the workload measures that too."""
+    held = truth["holder"]["hold_ns"] / 1e9
+    assert waited == pytest.approx(held, abs=0.03 * held + queued_seconds(truth))
+
+
 def test_one_long_wait_is_counted_in_its_state_and_its_bucket(gilscope, workload, file):
     target = workload("one_hold.py", 200_000)
     _, truth = gilscope.trace("export", target, "--textfile", file, 0.02)
     metrics = Metrics(file).checked()
-    held = truth["holder"]["hold_ns"] / 1e9
-    assert metrics.value(STATES, pid=target.pid, state="gil_wait") == pytest.approx(held, rel=0.3)
-    assert metrics.value(f"{WAITS}_sum") == pytest.approx(held, rel=0.3)
+    assert_is_the_hold(metrics.value(STATES, pid=target.pid, state="gil_wait"), truth)
+    assert_is_the_hold(metrics.value(f"{WAITS}_sum"), truth)
+    assert metrics.value(SLEEP, reason="timer") >= 0.99 * 0.22 - queued_seconds(truth)
+    by_reason = sum(value for _, value in metrics.select(SLEEP))
+    assert by_reason == pytest.approx(metrics.value(STATES, state="sleep"), rel=0.01)
+    assert metrics.value("gilscope_lost_total", reason="events") == 0
+    assert metrics.value("gilscope_process_info", service="workloads/one_hold.py") == 1
     assert metrics.value(f"{WAITS}_count") - metrics.value(f"{WAITS}_bucket", le="0.131072") == 1
     assert metrics.value("gilscope_threads") == 3
     assert metrics.value("gilscope_tracing") == 0
@@ -73,6 +89,7 @@ def test_one_long_wait_is_counted_in_its_state_and_its_bucket(gilscope, workload
 
 
 def test_every_version_of_the_file_is_whole_and_readable_by_others(gilscope, workload, file):
+    file.touch(0o600)
     gilscope.start(
         "export", workload("web_mix.py").get_going(), "--textfile", file, 0.01, umask=0o77
     )
@@ -80,7 +97,7 @@ def test_every_version_of_the_file_is_whole_and_readable_by_others(gilscope, wor
 
     def read_again():
         metrics = Metrics(file)
-        assert metrics.samples[-1][0] == "gilscope_last_report_timestamp_seconds"
+        assert metrics.samples[-1][0] == TIMESTAMP
         totals.append(metrics.value(STATES, state="sleep"))
         return len(set(totals)) > 10
 
@@ -113,17 +130,32 @@ def test_processes_past_the_limit_are_summed_and_dead_ones_expire(gilscope, work
     assert metrics.value("gilscope_processes_over_limit") == 1
 
 
+def test_recycled_workers_add_no_series(gilscope, workload, file):
+    target = workload("recycler.py")
+    gilscope.start("export", target, "-f", "--textfile", file, "--expire", 3600, 0.02)
+    for _ in range(5):
+        target.go()
+        target.expect("replaced")
+        now = time.time()
+        metrics = metrics_when(
+            file, lambda new, now=now: new.value(TIMESTAMP) > now, "a report of the new worker"
+        )
+    assert len(metrics.checked().pids() - {"other"}) == 2
+    assert metrics.value("gilscope_threads", pid=target.pid, workers="recycled") == 1
+    assert metrics.value(STATES, workers="recycled", state="sleep") > 0
+
+
 def test_counts_outlast_a_failure_to_write(gilscope, workload, file):
     target = workload("one_hold.py", 200_000)
     tracer = gilscope.start("export", target, "--textfile", file, 0.02)
     wait_until(file.exists, "the first file")
     away = file.parent.rename(file.parent.with_name("away"))
     tracer.read_line("gilscope: cannot write", stderr=True)
-    held = target.run()["holder"]["hold_ns"] / 1e9
+    truth = target.run()
     away.rename(file.parent)
     tracer.stop()
     assert Metrics(file).value("gilscope_write_failures_total") >= 1
-    assert Metrics(file).value(STATES, state="gil_wait") == pytest.approx(held, rel=0.3)
+    assert_is_the_hold(Metrics(file).value(STATES, state="gil_wait"), truth)
 
 
 def test_a_bad_path_is_refused_before_the_command_starts(gilscope, tmp_path):
@@ -191,9 +223,12 @@ def test_prometheus_answers_through_node_exporter(gilscope, workload, spawn, fil
         return only(ask(port, query, time.time()))
 
     share = answer(f'sum(rate({series}="gil_wait"}}[1m])) / sum(rate({series}!="sleep"}}[1m]))')
-    assert 0.6 < float(share["value"][1]) < 0.9
+    # Three of four spinners wait. On a busy machine, some of that wait is for a CPU.
+    assert 0.6 < float(share["value"][1]) < 0.8
+    running = answer(f'sum(rate({series}="on_cpu"}}[1m])) / sum(rate({series}!="sleep"}}[1m]))')
+    assert float(running["value"][1]) < 0.265
     median = answer(f'histogram_quantile(0.5, rate({WAITS}_bucket{{pid="{target.pid}"}}[1m]))')
-    assert 0.001 < float(median["value"][1]) < 1
+    assert 0.004 < float(median["value"][1]) < 0.14  # one to a few turns of 5 ms
     named = answer(f'gilscope_threads{{pid="{hostile.pid}"}}')
     assert named["metric"]["comm"] == 'a"b\\c\\x0a} 1\\x1b'
     assert answer("node_textfile_scrape_error")["value"][1] == "0"

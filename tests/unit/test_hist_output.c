@@ -110,6 +110,38 @@ static void test_unmeasured_is_never_zero(void **state)
 	report_free(report);
 }
 
+static void test_gap_and_stop_are_stated(void **state)
+{
+	struct report *report = make_report(3 * NS_PER_SECOND);
+	struct process_report *process = make_process(report, 7, GIL_SCHEDULER);
+	struct thread_report *missed = make_thread(process, 7, "missed");
+	struct thread_report *watched = make_thread(process, 8, "watched");
+	g_autofree char *text = NULL;
+	json_auto_t *json = NULL;
+
+	spend(missed, STATE_SLEEP, 3 * NS_PER_SECOND);
+	spend(watched, STATE_SLEEP, 3 * NS_PER_SECOND);
+	missed->counters[COUNTER_GIL_GAP_NS] = report->losses[LOSS_GIL_GAP_NS] = NS_PER_SECOND;
+	missed->counters[sleep_counter(SLEEP_STOPPED)] = 2 * NS_PER_SECOND;
+	watched->counters[sleep_counter(SLEEP_STOPPED)] = 2 * NS_PER_SECOND;
+	text = WRITTEN(hist_text_write(out, report, &everything));
+	assert_contains(text, "lost between 0s and 1.00s to the GIL");
+	assert_contains(text, "Process 7 was stopped or frozen for 2.00s.");
+	assert_contains(text, "1.00s of SLEEP may be GIL waits");
+	assert_contains(text, "missed    0.0%        -   0.0% 100.0%      -");
+	assert_contains(text, "watched   0.0%     0.0%   0.0% 100.0%      0");
+	assert_contains(text, "not measured: the interpreter was found too late");
+
+	json = parse(WRITTEN(hist_json_write(out, report, &everything)));
+	assert_true(json_is_null(at(json, "processes.0.threads.0.gil_wait_ns")));
+	assert_true(json_is_null(at(json, "processes.0.threads.0.gil_waits")));
+	assert_true(json_is_null(at(json, "histograms.3.count")));
+	assert_integer_at(json, "processes.0.threads.0.gil_gap_ns", NS_PER_SECOND);
+	assert_integer_at(json, "processes.0.threads.1.gil_wait_ns", 0);
+	assert_integer_at(json, "processes.0.threads.1.stopped_ns", 2 * NS_PER_SECOND);
+	report_free(report);
+}
+
 static void test_json_keeps_names_and_bounds(void **state)
 {
 	const char *name = "a\"\n\033\302\233😀";
@@ -144,6 +176,7 @@ int main(void)
 		cmocka_unit_test(test_histogram_has_cpudists_layout),
 		cmocka_unit_test(test_table_sorts_folds_and_fits),
 		cmocka_unit_test(test_unmeasured_is_never_zero),
+		cmocka_unit_test(test_gap_and_stop_are_stated),
 		cmocka_unit_test(test_json_keeps_names_and_bounds),
 	};
 
