@@ -2,7 +2,16 @@
 
 #include <endian.h>
 #include <stddef.h>
+#include <string.h>
 #include <zlib.h>
+
+struct file_header file_header_make(void)
+{
+	struct file_header header = {.version = htole32(RECORDING_VERSION)};
+
+	memcpy(header.magic, RECORDING_MAGIC, sizeof(header.magic));
+	return header;
+}
 
 struct block_header block_header_make(enum block_kind kind, uint32_t packed_size, uint32_t size)
 {

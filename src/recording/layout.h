@@ -40,5 +40,6 @@ enum {
 	MAX_STACK_DEPTH = 2048,
 };
 
-/* The header of a block, in the file's byte order. */
+/* Both are in the file's byte order. */
+struct file_header file_header_make(void);
 struct block_header block_header_make(enum block_kind kind, uint32_t packed_size, uint32_t size);

@@ -1,6 +1,5 @@
 #include "recording/writer.h"
 
-#include <endian.h>
 #include <recording.pb-c.h>
 #include <string.h>
 #include <zlib.h>
@@ -172,9 +171,8 @@ void recording_writer_add(void *context, const struct trace_event *event)
 
 void recording_write_start(FILE *out)
 {
-	struct file_header header = {.version = htole32(RECORDING_VERSION)};
+	struct file_header header = file_header_make();
 
-	memcpy(header.magic, RECORDING_MAGIC, sizeof(header.magic));
 	fwrite(&header, sizeof(header), 1, out);
 }
 
