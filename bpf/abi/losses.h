@@ -20,5 +20,6 @@ enum loss {
 	LOSS_BLAME_CORRECTION_NS, /* cut to make the blame equal the waiting */
 	LOSS_TORN_SNAPSHOTS,	  /* copies of a thread that changed during each try */
 	LOSS_STACKS_PAST_LIMIT,	  /* stacks that the memory cap left no room for */
+	LOSS_CUT_RECORDING,	  /* the file that was read lacks its end */
 	LOSS_COUNT,
 };

@@ -15,7 +15,8 @@ struct account {
 	struct definitions definitions;
 	struct tally tally;
 	struct trace_segment_begin segment;
-	bool has_segment; /* in the present window */
+	GArray *unfinished; /* struct span, of the latest segment */
+	bool has_segment;   /* in the present window */
 };
 
 struct account *account_new(const struct account_options *options)
@@ -23,6 +24,7 @@ struct account *account_new(const struct account_options *options)
 	struct account *account = g_new0(struct account, 1);
 
 	account->options = *options;
+	account->unfinished = g_array_new(FALSE, FALSE, sizeof(struct span));
 	definitions_init(&account->definitions);
 	tally_init(&account->tally);
 	return account;
@@ -36,6 +38,7 @@ void account_free(struct account *account)
 	stack_table_free(account->tally.stacks);
 	tally_clear(&account->tally);
 	definitions_clear(&account->definitions);
+	g_array_unref(account->unfinished);
 	g_free(account);
 }
 
@@ -65,6 +68,7 @@ static void begin_segment(struct account *account, const struct trace_segment_be
 	struct report *report = account->tally.report;
 
 	account->segment = *begin;
+	g_array_set_size(account->unfinished, 0);
 	report->settings = begin->settings;
 	if (account->has_segment)
 		return;
@@ -171,6 +175,7 @@ static void add_span(struct account *account, struct span span)
 	uint64_t length_ns = sub_saturating(span.end_ns, span.start_ns);
 
 	span.stack = stack_of(account, span.stack);
+	span.peer_stack = stack_of(account, span.peer_stack);
 	if (span.kind == SPAN_LOOP_STALL)
 		tally_add_weight(tally, tally_thread(tally, span.thread), WEIGHT_STOPS,
 				 &(struct stack_weight){.stack = span.stack,
@@ -178,7 +183,9 @@ static void add_span(struct account *account, struct span span)
 							.count = 1,
 							.blame = length_ns,
 							.longest_ns = length_ns});
-	if (account->options.on_span)
+	if (account->options.on_span && span.unfinished)
+		g_array_append_val(account->unfinished, span);
+	else if (account->options.on_span)
 		account->options.on_span(account->options.context, &span);
 }
 
@@ -267,6 +274,9 @@ struct window account_take(struct account *account)
 	struct tally *tally = &account->tally;
 	struct window window = {.report = tally->report, .stacks = tally->stacks};
 
+	for (unsigned i = 0; i < account->unfinished->len; i++)
+		account->options.on_span(account->options.context,
+					 &g_array_index(account->unfinished, struct span, i));
 	tally_finish(tally);
 	if (window.report->settings.sample_hz)
 		window.profile = views_build(tally);

@@ -27,6 +27,7 @@ struct timeline {
 	uint64_t least_rank; /* that is still kept */
 	uint64_t pinned;
 	uint64_t left_out;
+	uint64_t blockers_left_out; /* counted apart, since with uprobes none is drawn */
 	bool has_summed_spans;
 	struct time_bins *sums;
 	struct time_bins *samples;
@@ -38,8 +39,8 @@ struct timeline {
 	GArray *old_waits;
 	unsigned generation_size;
 
-	uint64_t start_ns;
-	GArray *rows; /* struct track_row; NULL until it is finished */
+	const struct report *report; /* once it is being finished */
+	GArray *rows;		     /* struct track_row; NULL until it is finished */
 };
 
 struct timeline *timeline_new(const struct timeline_options *options)
@@ -79,12 +80,6 @@ static uint64_t rank_of(const struct marker *marker)
 	return marker->pinned ? INT64_MAX : marker_length(marker);
 }
 
-/* With uprobes a blocker only serves to name holders. */
-static bool is_drawn(const struct timeline *timeline, const struct marker *marker)
-{
-	return marker->kind != MARKER_BLOCKER || !timeline->result.options.uprobes;
-}
-
 static void add_to_sums(struct timeline *timeline, const struct marker *marker)
 {
 	for (int state = 0; marker_has_weight(marker) && state <= STATE_UNKNOWN; state++) {
@@ -109,7 +104,7 @@ static bool admit(struct timeline *timeline, const struct marker *marker)
 {
 	if (rank_of(marker) >= timeline->least_rank)
 		return true;
-	timeline->left_out += is_drawn(timeline, marker);
+	++*(marker->kind == MARKER_BLOCKER ? &timeline->blockers_left_out : &timeline->left_out);
 	add_to_sums(timeline, marker);
 	return false;
 }
@@ -225,10 +220,14 @@ static void add_sample(struct timeline *timeline, const struct span *span, enum 
 
 static void add_cpu(struct timeline *timeline, const struct span *span, struct marker *marker)
 {
+	struct progress *progress = progress_of(timeline, span->thread);
 	struct marker gap;
 
+	/* It ended just after the edge of its segment, and came whole as well. */
+	if (span->unfinished && span->start_ns < progress->cpu_end_ns)
+		return;
 	memcpy(marker->state_ns, span->state_ns, sizeof(marker->state_ns));
-	if (step(&progress_of(timeline, span->thread)->cpu_end_ns, marker, MARKER_GAP, &gap))
+	if (step(&progress->cpu_end_ns, marker, MARKER_GAP, &gap))
 		store_pinned(timeline, gap);
 	for (int state = STATE_ON_CPU + 1; state < STATE_COUNT; state++)
 		if (span->tags & IN_SHORT_STOP && span->stack != EMPTY_STACK &&
@@ -321,7 +320,10 @@ void timeline_add(struct timeline *timeline, const struct span *span)
 
 static bool is_shown(struct timeline *timeline, const struct marker *marker)
 {
-	return is_drawn(timeline, marker) && marker->end_ns >= timeline->start_ns &&
+	/* With uprobes a blocker only serves to name holders. */
+	if (marker->kind == MARKER_BLOCKER && timeline->report->settings.uprobes)
+		return false;
+	return marker->end_ns >= timeline->report->start_ns &&
 	       (marker->kind != MARKER_NO_GIL || timeline->result.holds_complete);
 }
 
@@ -378,11 +380,12 @@ static void finish_markers(struct timeline *timeline, const struct report *repor
 
 	/* A lost hold leaves no trace in the spans, and would be drawn as time without the GIL. */
 	timeline->result.holds_complete = !report->losses[LOSS_EVENTS];
-	timeline->start_ns = report->start_ns;
+	timeline->report = report;
 	sift(timeline, is_shown);
 	markers_sort(timeline->markers);
 	markers_add_code_types(timeline->markers);
 	prune(timeline);
+	timeline->left_out += report->settings.uprobes ? 0 : timeline->blockers_left_out;
 }
 
 const struct timeline_result *timeline_finish(struct timeline *timeline,

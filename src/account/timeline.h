@@ -6,7 +6,6 @@
 #define TIMELINE_DEFAULT_BUDGET 150000
 
 struct timeline_options {
-	bool uprobes;
 	bool cpu_delta;
 	uint64_t marker_budget; /* 0 for the default */
 };

@@ -1,5 +1,8 @@
 #include "account/track_stacks.h"
 
+#include "account/apportion.h"
+#include "base/saturating.h"
+
 /*
  * Samples are placed in runs of this many. Weighing each by the distance to its neighbours would
  * shortchange brief functions, and longer runs would let stacks drift in time.
@@ -7,18 +10,14 @@
 #define SAMPLES_PER_RUN 32
 #define FITTING_ROUNDS 8
 
-/* Samples whose weights must add up to a known time: those of one run, or of one stack. */
-struct margin {
-	uint64_t target_ns;
-	uint64_t sum;
-};
-
 struct sample {
 	const struct time_bin *bin; /* NULL if it stands for a row of the wall view */
 	uint64_t weight;	    /* a count at first, and nanoseconds once fitted */
 	uint32_t stack;
 	uint16_t tags;
-	struct margin *margins[2]; /* by enum grouping; may be NULL */
+
+	/* By enum grouping: the time that it shares with others. Each may be NULL. */
+	struct apportion *margins[2];
 };
 
 enum grouping {
@@ -47,7 +46,8 @@ static uint64_t clock_at(struct clock *clock, uint64_t ns)
 		if (!lacks_stack(&piece, clock->state))
 			continue;
 		if (piece.end_ns > ns)
-			return clock->passed_ns + piece_cut(&piece, ns - MIN(ns, piece.start_ns),
+			return clock->passed_ns + piece_cut(&piece,
+							    sub_saturating(ns, piece.start_ns),
 							    piece.end_ns - piece.start_ns)
 							  .ns;
 		clock->passed_ns += piece.ns;
@@ -57,7 +57,7 @@ static uint64_t clock_at(struct clock *clock, uint64_t ns)
 
 /* Each run stands for the time up to halfway to the next run's first sample. */
 static void group_by_run(struct sample *samples, size_t count, struct clock clock,
-			 struct margin *runs)
+			 struct apportion *runs)
 {
 	uint64_t left = 0, given_ns = 0;
 
@@ -77,8 +77,8 @@ static void group_by_run(struct sample *samples, size_t count, struct clock cloc
 		border_ns = clock_at(&clock, end < count ? last_ns : UINT64_MAX);
 		if (end < count)
 			border_ns = (border_ns + clock_at(&clock, samples[end].bin->start_ns)) / 2;
-		runs->target_ns = border_ns - MIN(border_ns, given_ns);
-		given_ns += runs->target_ns;
+		runs->total = sub_saturating(border_ns, given_ns);
+		given_ns += runs->total;
 	}
 }
 
@@ -105,50 +105,47 @@ static GHashTable *unplaced_time(const struct track *track, const GArray *pieces
 	for (size_t i = 0; i < track->row_count; i++) {
 		const struct profile_row *row = track->rows[i].row;
 		void *key = stack_key(track, row->stack, row->tags);
-		struct margin *margin = g_hash_table_lookup(margins, key);
+		struct apportion *margin = g_hash_table_lookup(margins, key);
 
 		if (row->state != state)
 			continue;
 		if (!margin)
-			g_hash_table_insert(margins, key, margin = g_new0(struct margin, 1));
-		margin->target_ns += row->ns;
+			g_hash_table_insert(margins, key, margin = g_new0(struct apportion, 1));
+		margin->total += row->ns;
 	}
 	for (guint i = 0; i < pieces->len && g_hash_table_size(margins); i++) {
 		const struct piece *piece = piece_at(pieces, i);
-		struct margin *margin;
+		struct apportion *margin;
 
 		if (piece->state != state || piece->stack == STACK_NOT_SAMPLED)
 			continue;
 		margin = g_hash_table_lookup(margins, stack_key(track, piece->stack, piece->tags));
 		if (margin)
-			margin->target_ns = margin->target_ns - MIN(margin->target_ns, piece->ns);
+			margin->total = sub_saturating(margin->total, piece->ns);
 	}
 	return margins;
 }
 
-/* Splits each margin's target among its samples, in proportion to their weights. */
 static void fit(struct sample *samples, size_t count, enum grouping grouping)
 {
-	for (size_t i = 0; i < count; i++)
-		if (samples[i].margins[grouping])
-			samples[i].margins[grouping]->sum = 0;
-	for (size_t i = 0; i < count; i++)
-		if (samples[i].margins[grouping])
-			samples[i].margins[grouping]->sum += samples[i].weight;
-	for (size_t i = 0; i < count; i++) {
-		const struct margin *margin = samples[i].margins[grouping];
+	struct apportion *margin;
 
-		if (margin && margin->sum)
-			samples[i].weight = (uint64_t)((unsigned __int128)samples[i].weight *
-						       margin->target_ns / margin->sum);
-	}
+	for (size_t i = 0; i < count; i++)
+		if ((margin = samples[i].margins[grouping]))
+			*margin = (struct apportion){.total = margin->total};
+	for (size_t i = 0; i < count; i++)
+		if ((margin = samples[i].margins[grouping]))
+			margin->shares += samples[i].weight;
+	for (size_t i = 0; i < count; i++)
+		if ((margin = samples[i].margins[grouping]))
+			samples[i].weight = apportion_next(margin, samples[i].weight);
 }
 
 /* Iterative proportional fitting. Stacks come last, so their totals are the ones that are exact. */
 static void weigh(const struct track *track, struct sample *samples, size_t count,
 		  struct clock clock, GHashTable *unplaced)
 {
-	g_autofree struct margin *runs = g_new0(struct margin, count);
+	g_autofree struct apportion *runs = g_new0(struct apportion, count);
 
 	group_by_run(samples, count, clock, runs);
 	for (size_t i = 0; i < count && g_hash_table_size(unplaced); i++)
@@ -167,13 +164,13 @@ static void add_rows_as_samples(const struct track *track, enum thread_state sta
 	for (size_t i = 0; i < track->row_count; i++) {
 		const struct profile_row *row = track->rows[i].row;
 		struct sample sample = {.stack = stack_parent(track->stacks, row->stack)};
-		struct margin *margin;
+		struct apportion *margin;
 
 		if (row->state != state)
 			continue;
 		margin = g_hash_table_lookup(unplaced, stack_key(track, row->stack, row->tags));
-		sample.weight = MIN(row->ns, margin->target_ns);
-		margin->target_ns -= sample.weight;
+		sample.weight = MIN(row->ns, margin->total);
+		margin->total -= sample.weight;
 		g_array_append_val(samples, sample);
 	}
 }
@@ -184,23 +181,21 @@ static GArray *place(const GArray *bare, enum thread_state state, const GArray *
 {
 	GArray *pieces = g_array_sized_new(FALSE, FALSE, sizeof(struct piece), bare->len);
 	const struct sample *sample = NULL;
-	struct piece whole = {.ns = total_ns};
-	uint64_t weight = 0, sample_ns = 0;
+	struct apportion whole = {.total = total_ns};
+	uint64_t sample_ns = 0;
 	guint next = 0;
 
 	for (guint i = 0; i < samples->len; i++)
-		weight += g_array_index(samples, struct sample, i).weight;
+		whole.shares += g_array_index(samples, struct sample, i).weight;
 	for (guint i = 0; i < bare->len; i++) {
 		struct piece rest = *piece_at(bare, i);
 
-		while (lacks_stack(&rest, state) && rest.ns &&
-		       (sample_ns || (weight && next < samples->len))) {
+		while (lacks_stack(&rest, state) && rest.ns && (sample_ns || next < samples->len)) {
 			struct piece piece;
 
 			if (!sample_ns) {
 				sample = &g_array_index(samples, struct sample, next++);
-				sample_ns = piece_cut(&whole, sample->weight, weight).ns;
-				weight -= sample->weight;
+				sample_ns = apportion_next(&whole, sample->weight);
 				continue;
 			}
 			piece = piece_cut(&rest, sample_ns, rest.ns);

@@ -5,6 +5,7 @@ int why_main(int argc, char **argv);
 int top_main(int argc, char **argv);
 int hist_main(int argc, char **argv);
 int record_main(int argc, char **argv);
+int report_main(int argc, char **argv);
 int stalls_main(int argc, char **argv);
 int dump_main(int argc, char **argv);
 int export_main(int argc, char **argv);

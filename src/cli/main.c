@@ -18,6 +18,7 @@ static const struct {
 	{"top", top_main, "a live screen of threads, the code they wait for, and their waits"},
 	{"hist", hist_main, "where each thread's time goes, with histograms (the default)"},
 	{"record", record_main, "stacks for flame graphs, or a timeline for Firefox Profiler"},
+	{"report", report_main, "the verdict and any format from a recording, without root"},
 	{"stalls", stalls_main, "each long GIL wait as it happens, with the holder's stack"},
 	{"dump", dump_main, "every thread's state and stack now, even in a deadlock"},
 	{"export", export_main, "Prometheus metrics in a file, for node_exporter"},

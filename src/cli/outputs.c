@@ -1,13 +1,20 @@
 #include "cli/outputs.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "analysis/diagnosis.h"
 #include "base/log.h"
 #include "base/output.h"
 #include "cli/options.h"
+#include "recording/writer.h"
 #include "report/caveats.h"
 #include "report/hist_format.h"
 
 #define MAX_MARKERS 2000000
+/* The most that a cut file loses, and the step in which the flight recorder forgets. */
+#define RECORDED_SEGMENT_NS NS_PER_SECOND
+#define RECORDED_HISTOGRAMS ((1 << HISTOGRAM_COUNT) - 1)
 
 enum {
 	OPTION_VIEW = 512,
@@ -21,16 +28,18 @@ struct file {
 	const char *path;
 	const struct format *format;
 	struct output *output;
+	bool begun; /* of a recording */
 };
 
 static const struct argp_option options[] = {
 	{.doc = "Output:", .group = 2},
 	{"output", 'o', "FILE", 0,
-	 "write FILE, in the format that its name ends in: .folded, .json or .json.gz (Firefox "
+	 "write FILE, in the format that its name ends in: .gilscope (a recording, for `gilscope "
+	 "report`), .folded, .json or .json.gz (Firefox "
 	 "Profiler), .pb.gz (pprof), .pstats. Repeat it for several; - is folded stacks on stdout",
 	 0},
-	{"format", OPTION_FORMAT, "FORMAT", 0, "folded, gecko, pprof or pstats, whatever the name",
-	 0},
+	{"format", OPTION_FORMAT, "FORMAT", 0,
+	 "recording, folded, gecko, pprof or pstats, whatever the name", 0},
 	{"view", OPTION_VIEW, "VIEW", 0,
 	 "wall (default), cpu, offcpu, gil-wait, gil-blame (whose code made others wait), gil-held "
 	 "or lock-blame (whose code kept the locks)",
@@ -83,7 +92,9 @@ static void add_app(const struct argp_state *state, struct outputs *outputs, cha
 static const struct format *choose_format(const struct argp_state *state, const char *name,
 					  const char *path)
 {
-	const struct format *format = name ? format_named(name) : format_of_path(path);
+	const struct format *format =
+		name ? format_named(name)
+		     : format_of_path(output_descriptor(path) < 0 ? path : "-");
 
 	if (format)
 		return format;
@@ -138,6 +149,41 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 static const struct argp argp = {.options = options, .parser = parse};
 const struct argp_child outputs_argp_children[] = {{.argp = &argp}, {0}};
 
+const struct format *outputs_stdout_format(const struct outputs *outputs)
+{
+	for (unsigned i = 0; i < outputs->files->len; i++)
+		if (output_descriptor(file_at(outputs, i)->path) == STDOUT_FILENO)
+			return file_at(outputs, i)->format;
+	return NULL;
+}
+
+bool outputs_overwrite(const struct outputs *outputs, const char *path)
+{
+	struct stat old, new;
+
+	for (unsigned i = 0; i < outputs->files->len && !stat(path, &old); i++)
+		if (!stat(file_at(outputs, i)->path, &new) && S_ISREG(new.st_mode) &&
+		    new.st_dev == old.st_dev &&new.st_ino == old.st_ino)
+			return true;
+	return false;
+}
+
+static void write_block(void *context, const void *block, size_t size, bool ends_segment)
+{
+	struct outputs *outputs = context;
+
+	for (unsigned i = 0; i < outputs->files->len; i++) {
+		struct file *file = file_at(outputs, i);
+
+		if (!(file->format->needs & NEEDS_EVENTS))
+			continue;
+		if (!file->begun) /* not sooner, or a run that cannot start would write to a pipe */
+			recording_write_start(output_stream(file->output));
+		file->begun = true;
+		recording_write_block(output_stream(file->output), block, size, ends_segment);
+	}
+}
+
 int outputs_open(struct outputs *outputs)
 {
 	int error = 0;
@@ -146,12 +192,34 @@ int outputs_open(struct outputs *outputs)
 		error = output_open(file_at(outputs, i)->path, &file_at(outputs, i)->output);
 	if (!error && outputs->needs & NEEDS_TIMELINE)
 		outputs->timeline = timeline_new(&outputs->timeline_options);
+	if (!error && outputs->needs & NEEDS_EVENTS)
+		outputs->recording = recording_writer_new(write_block, outputs);
 	return error;
 }
 
-static void add_span(void *timeline, const struct span *span)
+void outputs_add_event(void *context, const struct trace_event *event)
 {
-	timeline_add(timeline, span);
+	const struct outputs *outputs = context;
+
+	if (outputs->recording)
+		recording_writer_add(outputs->recording, event);
+}
+
+void outputs_add_span(void *context, const struct span *span)
+{
+	const struct outputs *outputs = context;
+
+	timeline_add(outputs->timeline, span);
+}
+
+void outputs_ask_for_events(struct session_options *session, trace_event_fn *on_event,
+			    void *context)
+{
+	session->on_event = on_event;
+	session->event_context = context;
+	session->segment_ns = RECORDED_SEGMENT_NS;
+	session->histograms = RECORDED_HISTOGRAMS;
+	session->timeline = true;
 }
 
 void outputs_ask_session(struct outputs *outputs, struct session_options *session)
@@ -165,12 +233,21 @@ void outputs_ask_session(struct outputs *outputs, struct session_options *sessio
 
 	if (!(outputs->needs & (NEEDS_EVERY_VIEW | NEEDS_DIAGNOSIS)))
 		session->unwalked_stops = unwalked_stops[outputs->view];
-	session->on_span = outputs->timeline ? add_span : NULL;
-	session->context = outputs->timeline;
-	if (session->gc_spans && !outputs->timeline)
-		log_status("--gc adds only to a timeline (-o FILE.json.gz). Stacks show [gc] "
-			   "without it.");
-	session->gc_spans &= outputs->timeline != NULL;
+	if (outputs->timeline) {
+		session->timeline = true;
+		session->on_span = outputs_add_span;
+		session->context = outputs;
+	}
+	if (outputs->recording)
+		outputs_ask_for_events(session, outputs_add_event, outputs);
+	if (session->gc_spans && !session->timeline)
+		log_status("--gc adds only to a timeline (-o FILE.json.gz) or a recording. Stacks "
+			   "show [gc] without it.");
+	session->gc_spans &= session->timeline;
+	/* Folded stacks are lines, and their readers skip those of a command. */
+	if (outputs_stdout_format(outputs) &&
+	    outputs_stdout_format(outputs) != format_named("folded"))
+		session->targets.command_stdout_to_stderr = true;
 }
 
 static void print_caveats(const struct results *results)
@@ -197,11 +274,16 @@ static void print_caveats(const struct results *results)
 
 static int write_file(const struct file *file, const struct results *results)
 {
-	int error = format_write(file->format, file->path, output_stream(file->output), results);
+	FILE *stream = output_stream(file->output);
+	int error = 0;
 
+	if (file->format->needs & NEEDS_EVENTS)
+		recording_write_end(stream);
+	else
+		error = format_write(file->format, file->path, stream, results);
 	if (!error)
 		error = output_commit(file->output);
-	if (!error && strcmp(file->path, "-") != 0)
+	if (!error && output_descriptor(file->path) < 0)
 		log_status("Wrote %s. %s", file->path, file->format->how_to_open);
 	return error;
 }
@@ -237,4 +319,5 @@ void outputs_clear(struct outputs *outputs)
 	g_array_unref(outputs->files);
 	g_clear_pointer(&outputs->apps, g_ptr_array_unref);
 	g_clear_pointer(&outputs->timeline, timeline_free);
+	g_clear_pointer(&outputs->recording, recording_writer_free);
 }

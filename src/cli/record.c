@@ -56,7 +56,7 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 		record->session.kernel_frames = true;
 		return 0;
 	case OPTION_UPROBES:
-		record->session.uprobes = record->outputs.timeline_options.uprobes = true;
+		record->session.uprobes = true;
 		return 0;
 	case OPTION_GC:
 		record->session.gc_spans = true;
@@ -68,7 +68,7 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 		if (!record->outputs.files->len)
 			options_refuse(
 				state,
-				"no output: add -o FILE, such as -o run.folded or -o run.json.gz");
+				"no output: add -o FILE, such as -o run.gilscope or -o run.folded");
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -83,6 +83,7 @@ static const struct argp argp = {
 	.doc = "Records where threads spend their time, and whose code makes them wait for the "
 	       "GIL.\v"
 	       "Examples:\n"
+	       "  gilscope record -p 1234 -d 30 -o run.gilscope\n"
 	       "  gilscope record -p 1234 -d 30 --view gil-blame -o blame.folded\n"
 	       "  gilscope record -p 1234 -d 10 -o run.json.gz -o run.pb.gz\n"
 	       "  gilscope record --native -o job.folded -- python3 job.py",

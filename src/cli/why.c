@@ -5,10 +5,8 @@
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/options.h"
-#include "cli/outputs.h"
 #include "cli/run.h"
-#include "report/why_json.h"
-#include "report/why_text.h"
+#include "cli/verdict.h"
 #include "target/targets.h"
 #include "target/tasks.h"
 
@@ -16,21 +14,14 @@
 /* Enough samples to rank functions in a run of one second, and out of step with 5 ms turns. */
 #define SAMPLE_HZ 499
 
-enum {
-	OPTION_JSON = 256
-};
-
 struct why {
-	const struct targets *targets;
 	uint64_t duration_ns;
-	bool json;
-	struct outputs outputs;
+	struct verdict verdict;
 };
 
 static const struct argp_option options[] = {
 	{"duration", 'd', "SECONDS", 0,
 	 "trace for this long (10; with -- COMMAND, until it ends). Ctrl-C ends sooner", 0},
-	{"json", OPTION_JSON, NULL, 0, "every finding, in one JSON object", 0},
 	{0},
 };
 
@@ -42,11 +33,8 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 	case 'd':
 		why->duration_ns = options_duration(state, "duration", argument, NS_PER_SECOND);
 		return 0;
-	case OPTION_JSON:
-		why->json = true;
-		return 0;
 	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &why->outputs;
+		state->child_inputs[0] = &why->verdict;
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -56,24 +44,15 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 static const struct argp argp = {
 	.options = options,
 	.parser = parse,
-	.children = outputs_argp_children,
+	.children = verdict_argp_children,
 	.doc = "Says whether the GIL is slowing a process down, which code is at fault, and what "
 	       "to do.\v"
 	       "Examples:\n"
 	       "  gilscope why -p 1234              ten seconds of a running process\n"
-	       "  gilscope why -p 1234 -f -d 60     a minute of a server and its workers\n"
+	       "  gilscope why -p 1234 -o run.gilscope   and a recording, to look at in other "
+	       "ways\n"
 	       "  gilscope why -- python3 job.py    a whole run of a command",
 };
-
-static bool has_untraced_children(const struct targets *targets)
-{
-	g_autoptr(GArray) descendants = NULL;
-
-	if (!targets->pids || targets->pids->len > 1 || targets->follow)
-		return false;
-	descendants = targets_descendants(g_array_index(targets->pids, int, 0));
-	return descendants->len;
-}
 
 static bool is_stopped(int pid)
 {
@@ -107,45 +86,45 @@ static char *find_obstacle(const struct report *report, bool has_children)
 	return NULL;
 }
 
-static int print_diagnosis(const struct window *window, void *context)
+static int trace(struct why *why, const struct session_options *wanted)
 {
-	struct why *why = context;
-	struct diagnosis *diagnosis = diagnosis_new(window->profile);
-	bool has_children = has_untraced_children(why->targets);
-	g_autofree char *obstacle = find_obstacle(diagnosis->report, has_children);
-	int error;
+	struct session *session;
+	struct window window = {0};
+	int error = session_start(wanted, &session);
 
-	diagnosis->obstacle = obstacle;
-	(why->json ? why_json_write : why_text_write)(stdout, diagnosis);
-	error = run_flush();
-	error = outputs_write(&why->outputs, window->profile, diagnosis) ?: error;
-	diagnosis_free(diagnosis);
-	/* The parent of a pre-fork server is healthy however its workers suffer. */
-	if (!error && has_children && !obstacle)
-		log_status(
-			"Process %d has children, which were not traced: add -f to judge them too.",
-			g_array_index(why->targets->pids, int, 0));
-	return error;
+	if (!error) {
+		run_until(session, why->duration_ns ? session_start_ns(session) + why->duration_ns
+						    : UINT64_MAX);
+		error = session_take(session, true, &window);
+	}
+	if (!error) {
+		g_autofree char *obstacle =
+			find_obstacle(window.report, window.report->settings.untraced_children);
+
+		session_detach(session);
+		why->verdict.obstacle = obstacle;
+		error = verdict_give(&why->verdict, window.profile);
+	}
+	window_clear(&window);
+	return session_finish(session, error);
 }
 
 int why_main(int argc, char **argv)
 {
-	struct session_options wanted = {.sample_hz = SAMPLE_HZ, .native_frames = NATIVE_NEVER};
-	struct why why = {.targets = &wanted.targets};
-	struct session *session;
-	int error, status = EXIT_FAILURE;
+	struct session_options wanted = {
+		.targets.follow = true, .sample_hz = SAMPLE_HZ, .native_frames = NATIVE_NEVER};
+	struct why why = {0};
+	struct outputs *outputs = &why.verdict.outputs;
+	int status = EXIT_FAILURE;
 
 	options_parse(&argp, argc, argv, &why, &wanted.targets);
 	if (!why.duration_ns && !wanted.targets.command)
 		why.duration_ns = DEFAULT_DURATION_NS;
-	why.outputs.needs |= NEEDS_DIAGNOSIS;
-	if (!outputs_open(&why.outputs)) {
-		outputs_ask_session(&why.outputs, &wanted);
-		error = session_start(&wanted, &session);
-		if (!error)
-			error = run_windows(session, why.duration_ns, 1, print_diagnosis, &why);
-		status = session_finish(session, error);
+	wanted.targets.command_stdout_to_stderr = why.verdict.json;
+	if (!outputs_open(outputs)) {
+		outputs_ask_session(outputs, &wanted);
+		status = trace(&why, &wanted);
 	}
-	outputs_clear(&why.outputs);
-	return status;
+	outputs_clear(outputs);
+	return verdict_status(&why.verdict, status);
 }

@@ -5,6 +5,7 @@
 #include "live/attachments.h"
 #include "live/blocked.h"
 #include "live/process_facts.h"
+#include "live/span_events.h"
 #include "live/stack_ids.h"
 #include "live/thread_deltas.h"
 #include "live/weight_events.h"
@@ -106,6 +107,7 @@ static void emit_thread(const struct segments *segments, struct tracer *tracer,
 	thread_deltas_emit_distributions(thread, tracer->emitter);
 	if (tracer->options.sample_hz)
 		weight_events_emit_open_stop(tracer, thread, end_ns);
+	span_events_emit_open_cycle(tracer, thread);
 	thread->is_done = event.thread.exited;
 }
 

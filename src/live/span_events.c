@@ -12,7 +12,7 @@ static void emit(struct tracer *tracer, struct span *span)
 	emitter_send(tracer->emitter, &(struct trace_event){.type = TRACE_SPAN, .span = *span});
 }
 
-void span_events_handle_cycle(struct tracer *tracer, const struct cycle *cycle)
+static void emit_cycle(struct tracer *tracer, const struct cycle *cycle, bool unfinished)
 {
 	const struct traced_thread *thread = registry_thread(&tracer->registry, cycle->thread);
 	const __u64 *state_ns = cycle->state_ns;
@@ -36,6 +36,8 @@ void span_events_handle_cycle(struct tracer *tracer, const struct cycle *cycle)
 				     .activity = cycle->activity,
 				     .syscall = cycle->syscall,
 				     .peer_tid = (int32_t)cycle->waker_tid,
+				     .peer_stack = stack_ids_emit(tracer, NULL, cycle->waker_stack),
+				     .unfinished = unfinished,
 			     });
 	if (cycle->end_ns > cycle->in_ns)
 		emit(tracer, &(struct span){
@@ -45,7 +47,19 @@ void span_events_handle_cycle(struct tracer *tracer, const struct cycle *cycle)
 				     .end_ns = cycle->end_ns,
 				     .state_ns = {[STATE_ON_CPU] = state_ns[STATE_ON_CPU],
 						  [STATE_RUN_QUEUE] = stolen_ns},
+				     .unfinished = unfinished,
 			     });
+}
+
+void span_events_handle_cycle(struct tracer *tracer, const struct cycle *cycle)
+{
+	emit_cycle(tracer, cycle, false);
+}
+
+void span_events_emit_open_cycle(struct tracer *tracer, const struct traced_thread *thread)
+{
+	if (tracer->options.timeline && tracer->options.on_event && !thread->timeline_closed)
+		emit_cycle(tracer, &thread->open_cycle, true);
 }
 
 void span_events_handle_span(struct tracer *tracer, const struct span_event *event)

@@ -10,3 +10,6 @@ void span_events_emit_creation(struct tracer *tracer, const struct traced_thread
 
 /* Emits what a thread was in the middle of when it, or the run, ended. */
 void span_events_emit_unfinished(struct tracer *tracer, const struct thread_record *record);
+
+/* At a segment's end, so that a recording that is cut there has the thread's last stretch. */
+void span_events_emit_open_cycle(struct tracer *tracer, const struct traced_thread *thread);

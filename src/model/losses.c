@@ -24,6 +24,7 @@ static const struct {
 	[LOSS_BLAME_CORRECTION_NS] = {"blame_correction_ns", true},
 	[LOSS_TORN_SNAPSHOTS] = {"torn_snapshots", false},
 	[LOSS_STACKS_PAST_LIMIT] = {"stacks_past_limit", false},
+	[LOSS_CUT_RECORDING] = {"end_of_recording", false},
 };
 
 const char *loss_name(enum loss loss)

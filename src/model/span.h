@@ -31,6 +31,7 @@ struct span {
 	enum span_kind kind;
 	uint32_t peer_stack; /* on SPAN_OFF_CPU, the waker's */
 
-	/* It was still open at the end of its segment, and comes again, whole, in a later one. */
+	/* Open at the end of its segment. A later one has it whole, so only the last one's count.
+	 */
 	bool unfinished;
 };

@@ -12,6 +12,12 @@
 
 static const struct format formats[] = {
 	{
+		.name = "recording",
+		.suffixes = {".gilscope"},
+		.needs = NEEDS_EVERY_VIEW | NEEDS_EVENTS,
+		.how_to_open = "Read it with gilscope report, on any machine.",
+	},
+	{
 		.name = "folded",
 		.suffixes = {".folded", ".folded.gz", ".collapsed"},
 		.write = folded_write,
@@ -47,6 +53,11 @@ static bool ends_in(const char *path, const char *suffix)
 	g_autofree char *lower = g_ascii_strdown(path, -1);
 
 	return g_str_has_suffix(lower, suffix);
+}
+
+const struct format *format_at(size_t index)
+{
+	return index < G_N_ELEMENTS(formats) ? &formats[index] : NULL;
 }
 
 const struct format *format_named(const char *name)

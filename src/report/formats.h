@@ -20,6 +20,7 @@ struct format {
 };
 
 /* Each returns NULL if there is no such format. "-" is folded stacks. */
+const struct format *format_at(size_t index);
 const struct format *format_named(const char *name);
 const struct format *format_of_path(const char *path);
 

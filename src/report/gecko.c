@@ -116,9 +116,10 @@ static void write_note(struct json *json, const char *label, const char *text)
 	json_end_object(json);
 }
 
-static const char *describe_holds(const struct timeline_result *timeline)
+static const char *describe_holds(const struct report *report,
+				  const struct timeline_result *timeline)
 {
-	if (!timeline->options.uprobes)
+	if (!report->settings.uprobes)
 		return "Has GIL covers only the part of a hold that made another thread wait. "
 		       "Record with --uprobes to see every hold.";
 	if (!timeline->holds_complete)
@@ -137,7 +138,7 @@ static void write_notes(struct gecko_writer *writer)
 	json_begin_object(json, NULL);
 	json_put_text(json, "label", "gilscope");
 	json_begin_array(json, "entries");
-	write_note(json, "GIL holds", describe_holds(writer->timeline));
+	write_note(json, "GIL holds", describe_holds(writer->report, writer->timeline));
 	write_note(json, "Stops", sampled ?: "Each has its own stack.");
 	write_note(json, "Left out", writer->timeline->left_out ?: "nothing");
 	write_note(json, "Lost", losses ?: "nothing");

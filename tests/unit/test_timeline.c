@@ -226,8 +226,9 @@ static void test_holder_is_named_from_blockers_that_were_left_out(void **state)
 
 static struct scene two_holds(void)
 {
-	struct scene scene = begin(MS(100), (struct timeline_options){.uprobes = true});
+	struct scene scene = begin(MS(100), (struct timeline_options){0});
 
+	scene.report->settings.uprobes = true;
 	add(&scene, SPAN_GIL_HOLD, 0, MS(1), MS(9), EMPTY_STACK);
 	add(&scene, SPAN_GIL_BLOCKER, 0, MS(2), MS(8), scene.parse);
 	live(&scene, 0, STATE_ON_CPU, MS(30), EMPTY_STACK);

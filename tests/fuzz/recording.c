@@ -1,0 +1,92 @@
+/*
+ * Runs all that `report` does. No mutation gets past zlib's checksum, so an input that does not
+ * start like a file is taken as inflated Block messages, a segment each, and is packed here.
+ */
+#include <string.h>
+
+#include "account/account.h"
+#include "account/timeline.h"
+#include "analysis/diagnosis.h"
+#include "recording/layout.h"
+#include "recording/reader.h"
+#include "recording/writer.h"
+#include "report/formats.h"
+#include "report/why_json.h"
+#include "report/why_text.h"
+
+#define SEPARATOR "\nBLOCK\n"
+#define MARKER_BUDGET 40
+
+static void pack(FILE *out, const uint8_t *data, size_t size)
+{
+	const uint8_t *end = data + size;
+
+	recording_write_start(out);
+	while (data < end) {
+		const uint8_t *next = memmem(data, end - data, SEPARATOR, strlen(SEPARATOR)) ?: end;
+
+		recording_frame_block(data, next - data, true, recording_write_block, out);
+		data = next < end ? next + strlen(SEPARATOR) : end;
+	}
+	recording_write_end(out);
+}
+
+static void add_span(void *timeline, const struct span *span)
+{
+	timeline_add(timeline, span);
+}
+
+static void write_everything(const struct profile *profile, struct timeline *timeline,
+			     enum view view)
+{
+	struct diagnosis *diagnosis = diagnosis_new(profile);
+	struct results results = {profile, view, diagnosis,
+				  .timeline = timeline_finish(timeline, profile)};
+	FILE *out = fopen("/dev/null", "we");
+	const struct format *format;
+
+	why_text_write(out, diagnosis);
+	why_json_write(out, diagnosis);
+	for (size_t i = 0; (format = format_at(i)); i++)
+		if (format->write)
+			format->write(out, &results);
+	fclose(out);
+	diagnosis_free(diagnosis);
+}
+
+static void report_on(FILE *in, enum view view)
+{
+	struct timeline *timeline = timeline_new(
+		&(struct timeline_options){.marker_budget = MARKER_BUDGET, .cpu_delta = view % 2});
+	struct account *account =
+		account_new(&(struct account_options){.on_span = add_span, .context = timeline});
+	struct recording_outcome outcome = recording_read(in, account_add, account);
+
+	if (outcome.segments &&
+	    (outcome.status == RECORDING_WHOLE || outcome.status == RECORDING_CUT)) {
+		struct window window = account_take(account);
+
+		write_everything(window.profile, timeline, view);
+		window_clear(&window);
+	}
+	account_free(account);
+	timeline_free(timeline);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	char *file;
+	size_t file_size;
+	FILE *stream = open_memstream(&file, &file_size);
+
+	if (size && data[0] == (uint8_t)RECORDING_MAGIC[0])
+		fwrite(data, 1, size, stream);
+	else
+		pack(stream, data, size);
+	fclose(stream);
+	stream = fmemopen(file, file_size, "r");
+	report_on(stream, size % VIEW_COUNT);
+	fclose(stream);
+	free(file);
+	return 0;
+}
