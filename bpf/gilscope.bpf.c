@@ -1,5 +1,6 @@
 /* The entry points of the BPF side. A run loads only those it needs. */
 #include "hooks/lifecycle.h"
+#include "hooks/sample.h"
 #include "hooks/switch.h"
 #include "hooks/waking.h"
 
@@ -97,19 +98,9 @@ int on_sample(void *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *thread = thread_of(task);
-	bool in_kernel = ((const __s64 *)ctx)[PERF_CONTEXT_IP] < 0;
-	struct python_process *python;
-	__u64 now;
 
-	if (!thread || frozen)
-		return 0;
-	now = bpf_ktime_get_ns();
-	python = python_of(task, thread);
-	switch_in_if_missed(task, thread, now, true);
-	gil_locate(thread, python);
-	profile_sample(thread, python, profile_stack(ctx, thread, python, CONTEXT_IRQS_OFF, now),
-		       now, in_kernel);
-	notice_mappings(task, thread, BPF_CORE_READ(task, mm, exec_vm), now);
+	if (thread && !frozen)
+		sample_thread(ctx, task, thread);
 	return 0;
 }
 

@@ -17,6 +17,7 @@ enum event_kind {
 	EVENT_STACK,
 	EVENT_CODE,
 	EVENT_RESOURCE,
+	EVENT_LOOP_STEP,
 };
 /* Each record starts with its enum event_kind as a __u32. */
 
@@ -44,6 +45,8 @@ enum scope {
 struct settings {
 	__u64 histogram_unit_ns;
 	__u64 stall_ns;	    /* report GIL waits at least this long; 0 for none */
+	__u64 loop_step_ns; /* the same for the steps of event loops; needs `profile` or `stall_ns`
+			     */
 	__u64 wakeup_bytes; /* wake the reader once the ring holds this much */
 	__u64 cgroup_id;
 	__u32 pid_namespace; /* the tracer's, by inode number */

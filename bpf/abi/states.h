@@ -66,6 +66,9 @@ enum histogram_kind {
 #define LONG_HOLD_INTERVALS 4
 #define LONG_HOLD_MIN_NS (15 * NS_PER_MS)
 
+/* In a profile, a step of an event loop is long once it has run or slept for this long. */
+#define LONG_STEP_NS (20 * NS_PER_MS)
+
 /* What else was true while a stack was on a thread. */
 enum tag {
 	IN_GC = 1 << 0,		    /* collecting garbage */

@@ -79,7 +79,23 @@ struct stall {
 	__u64 hold_ns;
 };
 
-/* A snapshot of a thread, or its last word. It stops before fine_waits if there were no waits. */
+/*
+ * A long stretch in which a thread's context_ver did not change. Its frames tell whether that is a
+ * step of an event loop: see core/loop_step.h.
+ */
+struct loop_step {
+	__u32 kind;
+	__u16 switches; /* the thread has been seen to change contexts or greenlets */
+	__u16 polling;	/* in a snapshot: it is asleep as an idle loop would be */
+	__u64 thread;
+	__u64 start_ns; /* 0 if there is none */
+	__u64 end_ns;	/* in a snapshot, the last instant that is known to be in it */
+	__u64 own_ns;	/* on CPU or asleep */
+	__u64 stack;	/* where most of that time went; STACK_NONE if it was not walked */
+};
+
+/* A snapshot of a thread, or the record of its exit. It stops before fine_waits if there were no
+ * waits. */
 struct thread_record {
 	__u32 kind;
 	__u16 size;
@@ -90,6 +106,7 @@ struct thread_record {
 	struct thread_identity identity;
 	struct cycle open_cycle;
 	struct stall open_wait;
+	struct loop_step open_step;
 	struct user_registers registers;
 	__u64 hold_since_ns;	/* with uprobes; 0 if the thread does not hold the GIL */
 	__u64 blocker_since_ns; /* 0 unless it is making others wait */
@@ -165,4 +182,4 @@ enum task_iter {
 
 _Static_assert(sizeof(struct cycle) == 120, "no hidden padding");
 _Static_assert(sizeof(struct weight_key) == 48, "map keys are compared byte by byte");
-_Static_assert(sizeof(struct thread_record) == 2816 + 8 * COUNTER_COUNT, "no hidden padding");
+_Static_assert(sizeof(struct thread_record) == 2864 + 8 * COUNTER_COUNT, "no hidden padding");

@@ -5,6 +5,7 @@
 #include "abi/thread.h"
 #include "arch.h"
 #include "common.h"
+#include "core/loop_step.h"
 #include "walk/stacks.h"
 
 #define TASK_RUNNING 0
@@ -119,6 +120,7 @@ struct thread {
 	struct blocker blocker;
 	struct hold_watch watch;
 	struct stall stall;
+	struct loop_watch loop;
 	struct stack_memo memo;
 };
 
@@ -206,6 +208,11 @@ static __always_inline bool task_is_stopped(struct task_struct *task)
 
 	return state & (TASK_STOPPED_OR_TRACED | TASK_FROZEN) ||
 	       (task->jobctl & JOBCTL_TRAP_FREEZE && state != TASK_RUNNING);
+}
+
+static __always_inline __u64 task_page_faults(struct task_struct *task)
+{
+	return task->min_flt + task->maj_flt;
 }
 
 /* For the current task only. */

@@ -99,6 +99,9 @@ static __always_inline struct thread *thread_adopt(struct task_struct *task, __u
 		else
 			gap_begin(task, thread, call.first);
 	}
+	if (thread->clock.off_state == STATE_SLEEP && !thread->clock.in_ns &&
+	    !thread->clock.stopped)
+		loop_adopt_sleeper(thread, now);
 	order_accesses();
 	thread->live = true;
 	sleeps_unexplained = true;
@@ -187,6 +190,7 @@ static __always_inline void thread_exec(struct task_struct *task)
 	thread->gil_size = 0;
 	thread->tstate = 0;
 	thread->tstate_credit = 0;
+	thread->loop = (struct loop_watch){};
 	__builtin_memset(&thread->memo, 0, sizeof(thread->memo));
 	notice_image(&thread->record.identity);
 }

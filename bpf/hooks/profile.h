@@ -1,4 +1,4 @@
-/* Weighs stacks: by exact time for a thread off CPU, and by timer samples for one that runs. */
+/* Weighs stacks: by the exact time of each stop off CPU. hooks/sample.h weighs running threads. */
 #pragma once
 
 #include "core/blame.h"
@@ -6,7 +6,6 @@
 /* A parked thread's semaphore is on its stack, just after the address that it is parked on. */
 #define PARKED_ADDRESS_OFFSET 8
 #define PARKED_STACK_REACH 4096
-#define PY_THREAD_ATTACHED 1
 #define OBJECT_MUTEX_OFFSET 10
 #define OBJECT_ALIGNMENT 8
 #define STOP_THE_WORLD_EVENT_OFFSET 4
@@ -34,10 +33,6 @@ static __always_inline void profile_add(struct weight_event *event)
 
 	event->kind = EVENT_WEIGHT;
 	event->key.segment = segment;
-	if (!segment_start_ns) { /* user space without segments tells keys apart by less */
-		event->key.resource = event->key.waker = event->key.waker_stack = 0;
-		event->key.activity = 0;
-	}
 	if (event->out_ns && event->out_ns < segment_start_ns) {
 		send(event, sizeof(*event), LOSS_EVENTS);
 		return;
@@ -225,96 +220,4 @@ static __always_inline void profile_switch_in(struct task_struct *task, struct t
 		blame_offer_stack(thread, gil, offcpu->stack, offcpu->tags,
 				  now - thread->clock.out_ns, now);
 	}
-}
-
-static __always_inline __u64 task_page_faults(struct task_struct *task)
-{
-	return task->min_flt + task->maj_flt;
-}
-
-/*
- * In the kernel but in no system call, a thread is in a page fault or in an interrupt. Registers
- * cannot tell the two apart, so it is taken for a fault if there was one since the last sample.
- */
-static __always_inline void sample_classify(struct thread *thread, bool in_kernel, bool in_python,
-					    struct weight_key *key)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-	__u64 faults = task_page_faults(task);
-
-	if (in_kernel && task_syscall(task).number < 0 && faults != thread->sampled_faults)
-		key->tags |= IN_PAGE_FAULT;
-	thread->sampled_faults = faults;
-	if (in_kernel)
-		key->activity = RUNNING_KERNEL;
-	else if (key->tags & IN_GC)
-		key->activity = RUNNING_GC;
-	else
-		key->activity = in_python ? RUNNING_PYTHON : RUNNING_NATIVE;
-}
-
-/* A free-threaded build lets any number of threads run Python: those that are attached. */
-static __always_inline bool tstate_is_attached(__u64 tstate, const struct python_layout *layout)
-{
-	return (__u32)user_word(tstate + layout->tstate_state) == PY_THREAD_ATTACHED;
-}
-
-/* Not inlined: all the frames of a call chain share 512 bytes of stack. */
-__noinline int sample_send(const struct weight_key *key, __u64 now)
-{
-	struct span_event span = {
-		.kind = EVENT_SPAN,
-		.span_kind = SPAN_SAMPLE,
-		.start_ns = now,
-		.end_ns = now,
-	};
-
-	if (!key)
-		return 0;
-	span.thread = key->thread;
-	span.stack = key->stack;
-	span.tags = key->tags;
-	span.activity = key->activity;
-	return send(&span, sizeof(span), LOSS_EVENTS);
-}
-
-/* A stop off CPU has to be this long to stand for a hold in place of a sample. */
-#define SAMPLE_WEIGHT_NS NS_PER_MS
-
-/*
- * Each sample of the holder is weighed by the waiters at that instant. Sampling the holder when a
- * waiter blocks would be biased, since waiters block just after a hand-over.
- */
-__noinline int profile_sample(struct thread *thread, struct python_process *python, __u64 stack,
-			      __u64 now, bool in_kernel)
-{
-	struct weight_event event = {.key = {.stack = stack, .sampled = true}};
-	struct gil_view view = {.now = now};
-	bool in_python = false;
-
-	if (!thread)
-		return 0;
-	event.key.thread = thread->record.identity.key;
-	event.weight.state_ns[STATE_ON_CPU] = 1;
-	event.weight.count = 1;
-	if (python && thread->tstate && gil_read(thread, &view.head)) {
-		struct gil_record *gil = gil_record_of(python, thread);
-
-		if (blame_observe(thread, gil, &view, stack)) {
-			event.key.tags =
-				IN_HOLD | blame_gc(thread, gil) | blame_hold_tags(gil, &view);
-			event.weight.blame = blame_waiters(gil);
-			in_python = true;
-			blame_offer_stack(thread, gil, stack, event.key.tags, SAMPLE_WEIGHT_NS,
-					  now);
-		} else if (python->runtime.layout.free_threaded && !gil_holder(&view.head)) {
-			event.key.tags = gc_tag(&python->runtime, thread->tstate);
-			in_python = tstate_is_attached(thread->tstate, &python->runtime.layout);
-		}
-	}
-	sample_classify(thread, in_kernel, in_python, &event.key);
-	if (settings.timeline)
-		sample_send(&event.key, now);
-	profile_add(&event);
-	return 0;
 }

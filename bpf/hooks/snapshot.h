@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/gil_gap.h"
+#include "hooks/loop.h"
 #include "hooks/profile.h"
 #include "hooks/scope.h"
 #include "hooks/takes.h"
@@ -74,6 +75,8 @@ static __always_inline void snapshot_settle(struct task_struct *task, struct thr
 	snapshot_wait(thread, &record->open_cycle);
 	if (settings.profile)
 		snapshot_blame(task, thread, now);
+	if (settings.loop_step_ns)
+		loop_snapshot(thread);
 	if (settings.uprobes) {
 		record->hold_since_ns = takes_hold_since(task, thread);
 		if (record->hold_since_ns)

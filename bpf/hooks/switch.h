@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/gil_gap.h"
+#include "hooks/loop.h"
 #include "hooks/scope.h"
 #include "hooks/sleep.h"
 #include "hooks/stall.h"
@@ -115,6 +116,20 @@ static __always_inline enum thread_state state_after_switch(const struct thread 
 	return view->runnable ? STATE_RUN_QUEUE : STATE_SLEEP;
 }
 
+/* For a thread that goes to sleep. A profile walks its stack anyway. */
+static __always_inline void switch_watch_loop(void *ctx, struct task_struct *task,
+					      struct thread *thread, struct python_process *python,
+					      __u64 now)
+{
+	python = python ?: python_of(task, thread);
+	loop_look(thread, python, now);
+	if (!settings.profile)
+		thread->offcpu.stack =
+			loop_stack_wanted_ns(&thread->loop)
+				? profile_stack(ctx, thread, python, CONTEXT_IRQS_OFF, now)
+				: STACK_UNWALKED;
+}
+
 static __always_inline void switch_out(void *ctx, struct task_struct *task, struct thread *thread,
 				       bool preempted, __u64 now, bool stacks)
 {
@@ -128,6 +143,8 @@ static __always_inline void switch_out(void *ctx, struct task_struct *task, stru
 	thread->sequence++;
 	order_accesses();
 	switch_in_if_missed(task, thread, now, stacks);
+	if (stacks)
+		loop_wake_if_due(task, thread);
 	clock_end(task, thread, now, cycle);
 	gap_end(task, thread, cycle);
 	if (profile)
@@ -140,8 +157,11 @@ static __always_inline void switch_out(void *ctx, struct task_struct *task, stru
 		python = python_of(task, thread);
 	clock_begin(task, thread, now, state_after_switch(thread, &view), view.stopped);
 	if (settings.sleep_reasons && thread->clock.off_state == STATE_SLEEP &&
-	    !thread->clock.stopped)
+	    !thread->clock.stopped) {
 		sleep_explain_current(thread);
+		if (stacks && settings.loop_step_ns)
+			switch_watch_loop(ctx, task, thread, python, now);
+	}
 	if (profile) {
 		thread->offcpu.stack = profile_stop_stack(ctx, thread, python, &view);
 		thread->offcpu.syscall = task_syscall(task).number;

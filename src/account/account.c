@@ -169,20 +169,31 @@ static void add_weight(struct account *account, const struct trace_weight *event
 	tally_add_weight(tally, tally_thread(tally, event->thread), event->kind, &weight);
 }
 
+/* A step that crosses the edge of a segment comes in parts, each starting where the last ended. */
+static void add_loop_stall(struct tally *tally, const struct span *span)
+{
+	struct thread_tally *thread = tally_thread(tally, span->thread);
+	struct span *step = &thread->loop_step;
+	bool continues = step->end_ns == span->start_ns && step->stack == span->stack;
+
+	if (!continues)
+		*step = *span;
+	step->end_ns = span->end_ns;
+	tally_add_weight(
+		tally, thread, WEIGHT_STOPS,
+		&(struct stack_weight){.stack = span->stack,
+				       .loop_stall = true,
+				       .count = !continues,
+				       .blame = sub_saturating(span->end_ns, span->start_ns),
+				       .longest_ns = sub_saturating(step->end_ns, step->start_ns)});
+}
+
 static void add_span(struct account *account, struct span span)
 {
-	struct tally *tally = &account->tally;
-	uint64_t length_ns = sub_saturating(span.end_ns, span.start_ns);
-
 	span.stack = stack_of(account, span.stack);
 	span.peer_stack = stack_of(account, span.peer_stack);
 	if (span.kind == SPAN_LOOP_STALL)
-		tally_add_weight(tally, tally_thread(tally, span.thread), WEIGHT_STOPS,
-				 &(struct stack_weight){.stack = span.stack,
-							.loop_stall = true,
-							.count = 1,
-							.blame = length_ns,
-							.longest_ns = length_ns});
+		add_loop_stall(&account->tally, &span);
 	if (account->options.on_span && span.unfinished)
 		g_array_append_val(account->unfinished, span);
 	else if (account->options.on_span)

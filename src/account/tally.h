@@ -32,7 +32,8 @@ struct thread_tally {
 	uint32_t creator_stack;
 	uint64_t running_blame_ns;
 	uint64_t free_gil_ns;
-	GArray *wait_lengths; /* see wait_lengths.h */
+	struct span loop_step; /* its last SPAN_LOOP_STALL, with the parts before it joined on */
+	GArray *wait_lengths;  /* see wait_lengths.h */
 
 	/* Listed in order of arrival, so that a replay gives the live run's very results. */
 	GPtrArray *weights; /* struct stack_weight; NULL until there is one */

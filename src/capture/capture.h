@@ -17,7 +17,7 @@ struct capture_options {
 	struct settings settings;
 	const int *pids;
 	size_t pid_count;
-	unsigned sample_hz; /* with settings.profile */
+	unsigned sample_hz; /* with settings.profile or settings.loop_step_ns */
 	bool gc;
 	capture_record_fn *on_record;
 	void *context;

@@ -25,6 +25,11 @@ static bool needs_stacks(const struct settings *settings)
 	return settings->profile || settings->stall_ns;
 }
 
+static bool needs_samples(const struct settings *settings)
+{
+	return settings->profile || settings->loop_step_ns;
+}
+
 static void choose_programs(struct gilscope_bpf *bpf, const struct capture_options *options)
 {
 	const struct settings *settings = &options->settings;
@@ -35,7 +40,7 @@ static void choose_programs(struct gilscope_bpf *bpf, const struct capture_optio
 	bpf_program__set_autoload(bpf->progs.on_fork, !settings->profile);
 	bpf_program__set_autoload(bpf->progs.on_fork_stacks, settings->profile);
 	bpf_program__set_autoload(bpf->progs.on_waking, settings->profile);
-	bpf_program__set_autoload(bpf->progs.on_sample, settings->profile);
+	bpf_program__set_autoload(bpf->progs.on_sample, needs_samples(settings));
 	bpf_program__set_autoload(bpf->progs.on_gc_flag, options->gc);
 	bpf_program__set_autoload(bpf->progs.on_cond_signal, settings->uprobes);
 	bpf_program__set_autoload(bpf->progs.on_cgroup_move, settings->scope == SCOPE_CGROUP);
@@ -65,8 +70,7 @@ static int choose_maps(struct gilscope_bpf *bpf, const struct capture_options *o
 	return unwind_maps_prepare(bpf->obj, settings->native_frames != NATIVE_NEVER);
 }
 
-/* A drain stops after a ring's worth, or a target that outruns the reader would keep it for ever.
- */
+/* Ends a drain after one ring of bytes: a target that outruns the reader would never let it end. */
 static int deliver(void *context, void *record, size_t size)
 {
 	struct capture *capture = context;
@@ -98,7 +102,7 @@ static int attach(struct capture *capture)
 			error,
 			"cannot attach to the scheduler (%s): run again with -v for the reason",
 			g_strerror(-error));
-	return options->settings.profile ? capture_attach_samplers(capture) : 0;
+	return needs_samples(&options->settings) ? capture_attach_samplers(capture) : 0;
 }
 
 int capture_open(const struct capture_options *options, struct capture **result)
@@ -111,7 +115,7 @@ int capture_open(const struct capture_options *options, struct capture **result)
 	libbpf_set_print(print_libbpf);
 	capture = g_new0(struct capture, 1);
 	capture->options = *options;
-	capture->options.settings.sleep_reasons |= options->settings.profile;
+	capture->options.settings.sleep_reasons |= needs_samples(&options->settings);
 	options = &capture->options;
 	capture->bpf = gilscope_bpf__open();
 	error = capture->bpf ? choose_maps(capture->bpf, options) : -errno;

@@ -56,12 +56,16 @@ static int attach_timers(struct capture *capture, double hz)
 		if (error == -ENODEV) /* offline */
 			continue;
 		if (error)
-			return log_failure(error,
-					   error == -EACCES || error == -EPERM
-						   ? "grant CAP_SYS_ADMIN, or set "
-						     "kernel.perf_event_paranoid to 2 or less"
-						   : "use a kernel with CONFIG_PERF_EVENTS=y",
-					   "cannot start the sampling timer");
+			return log_failure(
+				error,
+				error == -EACCES || error == -EPERM
+					? "grant CAP_SYS_ADMIN, or set "
+					  "kernel.perf_event_paranoid to 2 or less"
+					: "use a kernel with CONFIG_PERF_EVENTS=y",
+				"cannot start the sampling timer%s",
+				capture->options.settings.profile
+					? ""
+					: ", so an event loop that computes will go unseen");
 		g_ptr_array_add(capture->samplers, link);
 	}
 	return 0;
@@ -75,10 +79,12 @@ int capture_attach_samplers(struct capture *capture)
 {
 	const double golden_share = 0.6180339887;
 	double hz = capture->options.sample_hz;
+	int error;
 
 	capture->samplers = g_ptr_array_new_with_free_func(destroy_link);
-	return attach_timers(capture, hz * golden_share)
-		       ?: attach_timers(capture, hz * (1 - golden_share));
+	error = attach_timers(capture, hz * golden_share)
+			?: attach_timers(capture, hz * (1 - golden_share));
+	return capture->options.settings.profile ? error : 0;
 }
 
 int probe_gc_flag(struct capture *capture, int tid, uint64_t address, struct bpf_link **link)

@@ -67,6 +67,8 @@ static void add_stall(void *context, const struct stall_report *stall)
 {
 	struct stalls *stalls = context;
 
+	if (stall->of_loop) /* the log has no entry for these */
+		return;
 	stalls->ended += !stall->ongoing;
 	stalls->longest_ns = MAX(stalls->longest_ns, stall->duration_ns);
 	stall_groups_add(stalls->groups, stall, session_window_stacks(stalls->session),

@@ -2,6 +2,7 @@
 
 #include "live/attachments.h"
 #include "live/interpreters.h"
+#include "live/loop_events.h"
 #include "live/process_facts.h"
 #include "live/span_events.h"
 #include "live/stack_ids.h"
@@ -58,6 +59,8 @@ static void handle_thread(struct tracer *tracer, const struct thread_record *rec
 		interpreters_notice(tracer, thread->process, &record->identity);
 	if (options->stall_ns && record->open_wait.start_ns)
 		stall_events_handle(tracer, &record->open_wait, thread->seen_ns);
+	if (tracer->stack_ids)
+		loop_events_handle(tracer, &record->open_step, exited);
 	if (options->timeline && !thread->timeline_closed && (exited || tracer->end_ns)) {
 		thread->timeline_closed = true;
 		span_events_emit_unfinished(tracer, record);
@@ -104,6 +107,9 @@ void records_handle(void *context, const void *record, size_t size)
 		break;
 	case EVENT_STALL:
 		stall_events_handle(tracer, record, 0);
+		break;
+	case EVENT_LOOP_STEP:
+		loop_events_handle(tracer, record, true);
 		break;
 	default:
 		stack_ids_define(tracer->stack_ids, record, size);

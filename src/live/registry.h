@@ -22,6 +22,16 @@ struct emitted_stop {
 	bool ended;
 };
 
+/* What is known of the steps of a thread's event loop, if it runs one. */
+struct loop_progress {
+	bool switches;		/* see struct loop_step */
+	uint64_t emitted_ns;	/* spans cover its steps up to here */
+	uint64_t open_start_ns; /* of the last step that was emitted before it ended */
+	uint64_t ended_start_ns;
+	uint64_t walked_start_ns; /* of the last step that user space walked */
+	bool walked_outside;	  /* and found to be no loop's */
+};
+
 struct traced_thread {
 	struct thread_identity identity;
 	struct traced_process *process;
@@ -53,6 +63,8 @@ struct traced_thread {
 	uint64_t rewalked_id; /* a stack that lacked unwind tables, and what it was with them */
 	uint32_t rewalked_stack;
 
+	struct loop_progress loop; /* for loop_events.c */
+
 	bool timeline_closed;
 	uint64_t ended_stall_ns; /* the start of the last stall that was emitted as ended */
 };
@@ -76,6 +88,8 @@ struct interpreter_watch {
 	uint64_t facts_ns; /* when the facts were last read with them */
 	uint64_t newest_thread_ns;
 	bool needs_attachments;
+	bool has_gevent_hub;
+	uint64_t gevent_pages; /* `executable_pages` when that was last checked */
 
 	struct uprobe *uprobe;
 	uint32_t uprobe_tid;	/* 0 until it is attached */

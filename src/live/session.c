@@ -13,6 +13,7 @@
 #include "base/signals.h"
 #include "live/announce.h"
 #include "live/interpreters.h"
+#include "live/loop_events.h"
 #include "live/records.h"
 #include "live/segments.h"
 #include "live/snapshots.h"
@@ -85,13 +86,14 @@ static struct capture_options choose_capture(struct session *session)
 				.sleep_reasons = options->sleep_reasons,
 				.uprobes = options->uprobes,
 				.stall_ns = options->stall_ns,
+				.loop_step_ns = loop_events_threshold_ns(options),
 				.profile = options->sample_hz != 0,
 				.timeline = options->timeline,
 				.native_frames = options->native_frames,
 				.kernel_frames = options->kernel_frames,
 				.unwalked_stops = options->unwalked_stops,
 			},
-		.sample_hz = options->sample_hz,
+		.sample_hz = options->sample_hz ?: loop_events_sample_hz(options),
 		.gc = options->gc_spans,
 		.on_record = records_handle,
 		.context = &session->tracer,

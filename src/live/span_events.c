@@ -1,4 +1,5 @@
 #include "live/span_events.h"
+#include "live/loop_events.h"
 #include "live/stack_ids.h"
 
 /* Uprobes, watchpoints and exits go on for a moment after the end. */
@@ -32,7 +33,8 @@ static void emit_cycle(struct tracer *tracer, const struct cycle *cycle, bool un
 						     [STATE_SLEEP] = state_ns[STATE_SLEEP],
 					     },
 				     .stack = stack_ids_emit(tracer, thread, cycle->stack),
-				     .tags = cycle->tags,
+				     .tags = loop_events_tag(tracer, thread, cycle->stack,
+							     cycle->activity, cycle->tags),
 				     .activity = cycle->activity,
 				     .syscall = cycle->syscall,
 				     .peer_tid = (int32_t)cycle->waker_tid,
@@ -76,7 +78,8 @@ void span_events_handle_span(struct tracer *tracer, const struct span_event *eve
 			     .gil = traced_gil_id(thread, event->gil),
 			     .stack = stack_ids_emit(tracer, thread, event->stack),
 			     .activity = event->activity,
-			     .tags = event->tags,
+			     .tags = loop_events_tag(tracer, thread, event->stack, event->activity,
+						     event->tags),
 			     .probed_since_ns = thread->process->watch.probed_since_ns,
 		     });
 }

@@ -18,6 +18,7 @@ struct stack_ids *stack_ids_new(struct unwind_sink *unwind_sink)
 	ids->resolver = resolver_new(ids->stacks, ids->native);
 	ids->resources = resources_new();
 	ids->walks = g_array_new(FALSE, FALSE, sizeof(struct queued_walk));
+	ids->loop_places = g_hash_table_new(NULL, NULL);
 	ids->short_lived_creators = g_hash_table_new(NULL, NULL);
 	return ids;
 }
@@ -25,6 +26,7 @@ struct stack_ids *stack_ids_new(struct unwind_sink *unwind_sink)
 void stack_ids_free(struct stack_ids *ids)
 {
 	g_hash_table_unref(ids->short_lived_creators);
+	g_hash_table_unref(ids->loop_places);
 	g_array_unref(ids->walks);
 	resources_free(ids->resources);
 	resolver_free(ids->resolver);

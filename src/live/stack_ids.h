@@ -12,7 +12,8 @@ struct stack_ids {
 	struct resources *resources;
 	GArray *walks;			  /* threads whose stack has yet to be walked */
 	GHashTable *short_lived_creators; /* see stack_ids_short_lived_creators(); by stack id */
-	uint64_t defined;		  /* how many stacks the kernel has sent */
+	GHashTable *loop_places; /* enum loop_place by stack id: a cache for loop_events.c */
+	uint64_t defined;	 /* how many stacks the kernel has sent */
 };
 
 /* `unwind_sink` is NULL unless native frames are captured. */

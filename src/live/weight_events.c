@@ -1,6 +1,17 @@
 #include "live/weight_events.h"
 
+#include "live/loop_events.h"
 #include "live/stack_ids.h"
+
+/* The kernel takes an interpreter that it was not told of for native code. */
+static enum activity stack_activity(const struct traced_thread *thread, enum activity activity)
+{
+	enum gil_source gil = thread ? thread->process->gil : GIL_NOT_PYTHON;
+
+	return activity == RUNNING_NATIVE && (gil == GIL_UNSUPPORTED || gil == GIL_UNREADABLE)
+		       ? ACTIVITY_UNKNOWN
+		       : activity;
+}
 
 static void emit(struct tracer *tracer, enum weight_kind kind, const struct weight_key *key,
 		 const struct weight *weight)
@@ -10,8 +21,9 @@ static void emit(struct tracer *tracer, enum weight_kind kind, const struct weig
 		.type = TRACE_WEIGHT,
 		.weight = {.thread = key->thread,
 			   .kind = key->sampled ? WEIGHT_SAMPLES : kind,
-			   .tags = key->tags,
-			   .activity = key->activity,
+			   .tags = loop_events_tag(tracer, thread, key->stack, key->activity,
+						   key->tags),
+			   .activity = stack_activity(thread, key->activity),
 			   .waker = key->waker,
 			   .count = weight->count,
 			   .blame = weight->blame},
