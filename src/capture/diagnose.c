@@ -87,6 +87,7 @@ int diagnose_load_failure(int error, bool stacks)
 	if (stacks && !has_helper(BPF_FUNC_loop))
 		return log_error(error, "this kernel is too old for stacks, which need bpf_loop "
 					"(Linux 5.17): use `gilscope hist`, or a newer kernel");
-	return log_failure(error, "run again with -v for its reasons",
+	/* The verifier gives ENOSPC for a log too long, and not for a full disk. */
+	return log_failure(error == -ENOSPC ? -EINVAL : error, "run again with -v for its reasons",
 			   "the kernel rejected the BPF programs");
 }

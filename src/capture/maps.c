@@ -42,10 +42,8 @@ static int task_iter_finish(FILE *task_iter)
 	if (task_iter)
 		fclose(task_iter);
 	if (error)
-		return log_error(error,
-				 "cannot list the kernel's tasks (%s): check the limits on "
-				 "open files and memory",
-				 g_strerror(-error));
+		return log_failure(error, "run again with -v for the reason",
+				   "cannot list the kernel's tasks");
 	return 0;
 }
 

@@ -8,8 +8,9 @@
 #include "capture/probes.h"
 
 /*
- * No probe can be attached while another is being removed, and a process that ends or execs is
- * often followed by one that needs a probe. So removals wait for a quiet spell, or for a pile.
+ * The kernel attaches no uprobe while it removes another, and a process that ends or execs is often
+ * followed by one that needs a probe. So removals wait until no job has come for QUIET_US, or
+ * until more than MAX_STALE are due.
  */
 #define QUIET_US G_USEC_PER_SEC
 #define MAX_STALE 32
@@ -27,7 +28,7 @@ struct uprobe {
 struct uprobe_worker {
 	struct capture *capture;
 	GThread *thread;
-	GAsyncQueue *jobs;    /* each probe twice, to attach it and to free it; lastly the worker */
+	GAsyncQueue *jobs;    /* each probe twice (attach, then free); the worker itself ends it */
 	_Atomic bool closing; /* all that is stale from now on is left to the detacher's pool */
 	GQueue stale;	      /* struct bpf_link */
 	_Atomic unsigned probes; /* in the kernel, stale or not */
@@ -47,7 +48,7 @@ static int attach_to_thread(struct capture *capture, const struct uprobe_site *s
 	return *link ? tid : -errno;
 }
 
-/* The kernel checks privileges before it looks for the file. */
+/* Attaches to no file: the kernel checks privileges first, so the error shows if they suffice. */
 int uprobe_try(struct capture *capture)
 {
 	struct bpf_link *link;

@@ -14,7 +14,7 @@ struct uprobe_site {
 	uint64_t image; /* hits in any other are ignored */
 	int libc_fd;
 	uint64_t offset;
-	GArray *tids; /* it hangs on the first of these that lives */
+	GArray *tids; /* the probe is attached to the first of these that is alive */
 };
 
 /* The error that any attachment would meet; -ENOENT if there is none. */

@@ -113,7 +113,7 @@ static int export_until_end(struct exporter *exporter, struct session *session)
 
 	if (error)
 		return error;
-	/* Series that start from nothing, and at once, give rate() the whole run. */
+	/* A first file with counts near zero lets rate() see the whole run. */
 	counters_add(exporter->counters, first.report);
 	window_clear(&first);
 	error = write_file(exporter);
@@ -124,7 +124,7 @@ static int export_until_end(struct exporter *exporter, struct session *session)
 	return error ? error : write_file(exporter);
 }
 
-/* Before a command is launched or a probe attached. */
+/* Refuses a bad path before a command is launched or a probe attached. */
 static int check_path(const char *path)
 {
 	struct output *output;

@@ -14,25 +14,26 @@ static const struct {
 	int (*run)(int argc, char **argv);
 	const char *summary;
 } commands[] = {
-	{"why", why_main, "is it the GIL, whose code is at fault, and what to do (start here)"},
+	{"why", why_main, "why it is slow, whose code is at fault, and what to do (start here)"},
 	{"top", top_main, "a live screen of threads, the code they wait for, and their waits"},
 	{"hist", hist_main, "where each thread's time goes, with histograms (the default)"},
-	{"record", record_main, "stacks for flame graphs, or a timeline for Firefox Profiler"},
+	{"record", record_main,
+	 "flame graphs, an HTML report, a timeline, or a recording for later"},
 	{"report", report_main, "the verdict and any format from a recording, without root"},
-	{"stalls", stalls_main, "each long GIL wait as it happens, with the holder's stack"},
-	{"dump", dump_main, "every thread's state and stack now, even in a deadlock"},
+	{"stalls", stalls_main, "each long GIL wait or blocked event loop, as it happens"},
+	{"dump", dump_main, "every thread's stack and what it waits for, now; names deadlocks"},
 	{"export", export_main, "Prometheus metrics in a file, for node_exporter"},
 };
 
 static void print_overview(void)
 {
 	puts("Usage: gilscope [SUBCOMMAND] [OPTION...] TARGET\n"
-	     "Shows where each thread's time goes, and whose code made the others wait for the "
-	     "GIL.\n");
+	     "Shows where each thread's time goes, what it waits for (the GIL, a lock, I/O, a\n"
+	     "blocked event loop, a CPU), and whose code is to blame.\n");
 	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
 		printf("  %-8s%s\n", commands[i].name, commands[i].summary);
-	puts("\nTARGET is -p PID[,PID...] [-f], -c CGROUP, -- COMMAND [ARG...], or nothing for "
-	     "every process.\n"
+	puts("\nTARGET is -p PID[,PID...], --name REGEX, -c CGROUP, -- COMMAND [ARG...], or\n"
+	     "nothing for every process.\n"
 	     "`gilscope SUBCOMMAND --help` has its options and examples. Those of hist "
 	     "follow.\n");
 }

@@ -162,7 +162,7 @@ static void check_targets(const struct argp_state *state, const struct target_pa
 			       "-f follows the children of a process: add -p PID or --name REGEX");
 }
 
-/* argp has moved past the word, unless the bad letter is in the middle of a cluster. */
+/* argp has moved past the bad word, unless the bad letter is inside a cluster such as -xyz. */
 G_GNUC_NORETURN static void refuse_option(const struct argp_state *state)
 {
 	const char *last = state->argv[state->next - 1];

@@ -57,7 +57,7 @@ int run_windows_for(struct session *session, uint64_t duration_ns, uint64_t inte
 	while (!last && !error) {
 		struct window window;
 
-		/* Reports keep to their beat, but do not bunch up after one was late. */
+		/* Deadlines are multiples of the interval, until one is missed altogether. */
 		if (interval_ns && (deadline_ns += interval_ns) < session_now(session))
 			deadline_ns = session_now(session) + interval_ns;
 		last = !run_until(session, MIN(deadline_ns, end_ns)) || deadline_ns >= end_ns;

@@ -113,14 +113,12 @@ static int check_probes(const struct tracer *tracer)
 	if (!error)
 		return 0;
 	if (tracer->losses[LOSS_UNPROBED_PROCESSES])
-		return log_error(error,
-				 "cannot attach a uprobe to the target's pthread_cond_signal (%s): "
-				 "leave out --uprobes and -H",
-				 g_strerror(-error));
-	return log_error(error,
-			 "cannot watch for collections (%s): that needs x86-64 and a free debug "
-			 "register; or leave out --gc",
-			 g_strerror(-error));
+		return log_failure(error, "leave out --uprobes and -H",
+				   "cannot attach a uprobe to the target's pthread_cond_signal");
+	/* ENOSPC means no free debug register here, and not a full disk. */
+	return log_failure(error == -ENOSPC ? -EBUSY : error,
+			   "that needs x86-64 and a free debug register, or leave out --gc",
+			   "cannot watch for collections");
 }
 
 int announce_tracing(const struct tracer *tracer, struct python_finder *finder, int command_pid)

@@ -17,7 +17,7 @@ static const char *explain_memory(int pid)
 	g_autofree char *program = g_strdup_printf("/proc/%d/exe", pid);
 	bool foreign = faccessat(AT_FDCWD, memory, R_OK, AT_EACCESS) && errno == EACCES;
 	char byte;
-	/* Reading that link takes the ptrace check alone. */
+	/* readlink() of /proc/PID/exe needs ptrace access, but no file permission. */
 	bool guarded = !foreign || (readlink(program, &byte, 1) < 0 && errno == EACCES);
 
 	if (!guarded)

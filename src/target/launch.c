@@ -68,7 +68,7 @@ static int become_invoker(void)
 	return take_groups(getenv("SUDO_USER"), gid) || setgid(gid) || setuid(uid);
 }
 
-/* An ordinary user was given these for tracing, and an exec would hand them on. */
+/* Ambient capabilities that were granted for tracing would otherwise survive the exec. */
 static void withhold_capabilities(void)
 {
 	static const int tracing[] = {CAP_BPF,

@@ -9,7 +9,7 @@ from support import installed
 from support.shipped import built, output
 
 SHARE = "deb/debian/gilscope/usr/share"
-COMMANDS = ["why", "top", "hist", "record", "stalls", "dump", "export"]
+COMMANDS = ["why", "top", "hist", "record", "report", "stalls", "dump", "export"]
 SHELLS = {
     "bash": (
         "--norc",
@@ -47,7 +47,8 @@ def test_the_manual_has_every_command_and_the_version(manual):
 def test_every_option_and_example_of_the_help_is_passed_on(manual, command):
     text, examples = output(installed.BINARY, command, "--help").split("Examples:\n")
     options = options_in(" ".join(re.findall(r"^ {2,6}((?:-\w, )?--[\w-]+)", text, re.M)))
-    assert {"-p", "--pid", "--help"} <= options
+    assert "--help" in options
+    assert ({"-p", "--pid", "--name"} <= options) == (command not in ("report", "diff"))
 
     page = section(manual, f"\n   gilscope {command} ", r"\n(   )?\w")
     assert options <= options_in(page + section(manual, "\nOPTIONS", "\nCOMMANDS"))
@@ -84,6 +85,8 @@ def test_tab_completes(terminal, spawn, tmp_path, shell):  # noqa: F811
         "record -o x -o a\\ p\t": "record -o x -o a profile.folded",
         "export --textfile=a\\ p\t": "export --textfile=a profile.folded",
         "stalls --min a\\ p\t": "stalls --min a p",
+        "report a\\ p\t": "report a profile.folded",
+        "report x --js\t": "report x --json",
         "top -c a-g\t": "top -c a-group",
         "hist -c \t": "hist -c /sys/fs/cgroup",
         "why -- sha256s\t": "why -- sha256sum",

@@ -15,7 +15,12 @@ from pathlib import Path
 OPTION = re.compile(r" +(?:(-\w), )?(--[\w-]*)(?:[= ](\S+(?: \[\S+)?))? +(\S.*)")
 CHOICES = re.compile(r"(?:[\w-]+, )+[\w-]+ or [\w-]+")
 # How zsh completes each kind of value. gilscope.bash.in knows the same kinds.
-ZSH_ACTIONS = {"PID": "_sequence _gilscope_pids", "CGROUP": "_gilscope_cgroups", "FILE": "_files"}
+ZSH_ACTIONS = {
+    "PID": "_sequence _gilscope_pids",
+    "CGROUP": "_gilscope_cgroups",
+    "FILE": "_files",
+    "DIR": "_files -/",
+}
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,11 @@ class Command:
     @property
     def flags(self) -> list[Option]:
         return [option for option in self.options if option.long != "--"]
+
+    @property
+    def traces(self) -> bool:
+        """A command that takes no target takes files."""
+        return self.flags != self.options
 
 
 def ask(binary: str, *arguments: str) -> str:
@@ -104,6 +114,8 @@ def man_command(command: Command, shared: list[Option]) -> Iterator[str]:
 def bash_command(command: Command) -> Iterator[str]:
     names = " ".join(name for option in command.options for name in option.names)
     yield f"\t\t[{command.name}]='{names}'"
+    if not command.traces:
+        yield f"\t\t[{command.name}:]='FILE'"
     for option in command.flags:
         value = " ".join(option.choices) or option.kind
         yield from (f"\t\t[{command.name}{name}]='{value}'" for name in option.names if value)
@@ -121,19 +133,26 @@ def zsh_command(command: Command) -> Iterator[str]:
                 action = ZSH_ACTIONS.get(option.kind, choices)
                 specification = f"*{name}{joint}[{text}]:{option.kind}:{action}"
             yield f"\t\t{shlex.quote(specification)}"
-    yield "\t) ;;"
+    rest = '*: :_guard "[0-9.]#" number' if command.traces else "*:recording:_files"
+    yield f"\t\t{shlex.quote(rest)}\n\t) ;;"
+
+
+def common_options(commands: list[Command]) -> list[Option]:
+    return [o for o in commands[0].options if all(o in other.options for other in commands)]
 
 
 def main(binary: str, template: str) -> None:
     overview = ask(binary, "--help").split("\n\n")[1]
     commands = [read_command(binary, *line.split(None, 1)) for line in overview.splitlines()]
-    shared = [o for o in commands[0].options if all(o in other.options for other in commands)]
+    shared = common_options(commands)
+    of_tracers = common_options([command for command in commands if command.traces])
     parts = {
         "VERSION": [ask(binary, "--version").strip()],
         "COMMANDS": [" ".join(command.name for command in commands)],
         "MAN_SUMMARIES": [f".TP\n.B {c.name}\n{roff(c.summary)}" for c in commands],
         "MAN_SHARED": list(man_options(shared)),
-        "MAN_COMMANDS": [line for c in commands for line in man_command(c, shared)],
+        "MAN_TARGETS": list(man_options([o for o in of_tracers if o not in shared])),
+        "MAN_COMMANDS": [line for c in commands for line in man_command(c, of_tracers)],
         "BASH_WORDS": [line for c in commands for line in bash_command(c)],
         "ZSH_SUMMARIES": ["\t\t" + shlex.quote(f"{c.name}:{c.summary}") for c in commands],
         "ZSH_OPTIONS": [line for c in commands for line in zsh_command(c)],
