@@ -270,3 +270,12 @@ void options_parse(const struct argp *argp, int argc, char **argv, void *input,
 	if (error)
 		exit(error == -EINVAL ? EXIT_USAGE : EXIT_FAILURE);
 }
+
+void options_add_app(const struct argp_state *state, GPtrArray **apps, char *name)
+{
+	if (!*name)
+		options_refuse(state, "--app got no name: give a package, a module or a directory");
+	if (!*apps)
+		*apps = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+	g_ptr_array_add(*apps, name);
+}

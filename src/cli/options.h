@@ -28,3 +28,14 @@ uint64_t options_duration(const struct argp_state *state, const char *what, cons
 			  uint64_t default_unit_ns);
 uint64_t options_number(const struct argp_state *state, const char *what, const char *text,
 			uint64_t most);
+
+#define APP_HELP "count this package, module or directory as your own code. Repeat it for several"
+
+/* Takes a value of --app. `*apps` starts as NULL. */
+void options_add_app(const struct argp_state *state, GPtrArray **apps, char *name);
+
+/* The list that origins_new() takes. */
+static inline const char *const *options_apps(const GPtrArray *apps)
+{
+	return apps ? (const char *const *)apps->pdata : NULL;
+}

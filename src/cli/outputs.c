@@ -44,8 +44,7 @@ static const struct argp_option options[] = {
 	 "wall (default), cpu, offcpu, gil-wait, gil-blame (whose code made others wait), gil-held "
 	 "or lock-blame (whose code kept the locks)",
 	 0},
-	{"app", OPTION_APP, "NAME", 0,
-	 "count this package, module or directory as your own code. Repeat it for several", 0},
+	{"app", OPTION_APP, "NAME", 0, APP_HELP, 0},
 	{"cpu-delta", OPTION_CPU_DELTA, NULL, 0,
 	 "draw the timeline's tracks by CPU use, which leaves waits blank", 0},
 	{"max-markers", OPTION_MAX_MARKERS, "N", 0,
@@ -78,15 +77,6 @@ static void add_file(struct outputs *outputs, const char *path)
 		if (!strcmp(file_at(outputs, i)->path, file.path))
 			return;
 	g_array_append_val(outputs->files, file);
-}
-
-static void add_app(const struct argp_state *state, struct outputs *outputs, char *name)
-{
-	if (!*name)
-		options_refuse(state, "--app got no name: give a package, a module or a directory");
-	if (!outputs->apps)
-		outputs->apps = g_ptr_array_new_null_terminated(1, NULL, TRUE);
-	g_ptr_array_add(outputs->apps, name);
 }
 
 static const struct format *choose_format(const struct argp_state *state, const char *name,
@@ -124,7 +114,7 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 		outputs->format_name = argument;
 		return 0;
 	case OPTION_APP:
-		add_app(state, outputs, argument);
+		options_add_app(state, &outputs->apps, argument);
 		return 0;
 	case OPTION_CPU_DELTA:
 		outputs->timeline_options.cpu_delta = true;

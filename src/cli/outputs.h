@@ -4,6 +4,7 @@
 #include <argp.h>
 
 #include "account/timeline.h"
+#include "cli/options.h"
 #include "live/options.h"
 #include "report/formats.h"
 
@@ -47,5 +48,5 @@ void outputs_clear(struct outputs *outputs);
 
 static inline const char *const *outputs_apps(const struct outputs *outputs)
 {
-	return outputs->apps ? (const char *const *)outputs->apps->pdata : NULL;
+	return options_apps(outputs->apps);
 }
