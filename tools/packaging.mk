@@ -11,20 +11,20 @@ $(BUILD)/reference/%: $(PACKAGING)/%.in $(PACKAGING)/reference.py $(BUILD)/gilsc
 	/usr/bin/python3 $(PACKAGING)/reference.py $(BUILD)/gilscope $< > $@
 
 # Each is MODE:SOURCE:PATH, with the path under PREFIX.
-UNIT := lib/systemd/system/gilscope-export.service
+UNITS := $(addprefix lib/systemd/system/,$(notdir $(wildcard $(PACKAGING)/*.service)))
 INSTALLED := \
 	755:$(BUILD)/gilscope:bin/gilscope \
 	644:$(BUILD)/reference/gilscope.1:share/man/man1/gilscope.1 \
 	644:$(BUILD)/reference/gilscope.bash:share/bash-completion/completions/gilscope \
 	644:$(BUILD)/reference/gilscope.zsh:share/zsh/site-functions/_gilscope \
-	644:$(PACKAGING)/gilscope-export.service:$(UNIT) \
+	$(foreach unit,$(UNITS),644:$(PACKAGING)/$(notdir $(unit)):$(unit)) \
 	644:$(PACKAGING)/gilscope-alerts.yml:share/gilscope/gilscope-alerts.yml \
 	$(foreach page,README.md $(wildcard docs/*.md),644:$(page):share/doc/gilscope/$(page))
 FOR_EACH_INSTALLED = printf '%s\n' $(INSTALLED) | while IFS=: read -r mode source path; do
 
 install: $(BUILD)/gilscope $(REFERENCE)
 	@$(FOR_EACH_INSTALLED) install -Dm $$mode $$source "$(DESTDIR)$(PREFIX)/$$path" || exit; done
-	@sed -i 's|=/usr/local/bin/|=$(PREFIX)/bin/|' "$(DESTDIR)$(PREFIX)/$(UNIT)"
+	@sed -i 's|=/usr/local/bin/|=$(PREFIX)/bin/|' $(UNITS:%="$(DESTDIR)$(PREFIX)/%")
 	@echo "Installed gilscope under $(DESTDIR)$(PREFIX)"
 
 uninstall:

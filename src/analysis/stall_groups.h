@@ -22,6 +22,7 @@ struct stall_group {
 	const struct stack_table *stacks;
 	const struct stall_report *first;   /* to begin */
 	const struct stall_report *witness; /* the one that knows most about the holder */
+	const char *recording;		    /* the file that it was saved in; or NULL */
 };
 
 struct stall_groups;

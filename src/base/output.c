@@ -252,6 +252,19 @@ int output_open(const char *path, struct output **result)
 	return error;
 }
 
+int output_open_directory(const char *path)
+{
+	struct output *output = g_new0(struct output, 1);
+	int result;
+
+	output->path = g_strconcat(path, g_str_has_suffix(path, "/") ? "" : "/", NULL);
+	output->directory = AT_FDCWD;
+	output->fd = -1;
+	result = open_directory(output) ?: g_steal_fd(&output->directory);
+	output_free(output);
+	return result;
+}
+
 FILE *output_stream(struct output *output)
 {
 	return output->stream;

@@ -12,6 +12,9 @@ struct output;
 /* A descriptor, a character device or a FIFO is written in place, through base/write_queue.h. */
 int output_open(const char *path, struct output **output);
 
+/* An O_PATH descriptor of a directory, reached with the same care as a file's; or an errno. */
+int output_open_directory(const char *path);
+
 /* The descriptor that "-", /dev/stdout, /dev/stderr or /dev/fd/N stands for; else -1. */
 int output_descriptor(const char *path);
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -14,11 +15,22 @@
 
 static sigset_t taken, ending;
 static int notice_fd;
-static bool relay_deferred;
+static bool relay_deferred, usr1_claimed;
+static atomic_bool usr1_came;
 
 void signals_defer_relay(void)
 {
 	relay_deferred = true;
+}
+
+void signals_claim_usr1(void)
+{
+	usr1_claimed = true;
+}
+
+bool signals_got_usr1(void)
+{
+	return atomic_exchange(&usr1_came, false);
 }
 
 static bool is_echo(int number)
@@ -37,6 +49,10 @@ static void handle(const siginfo_t *info)
 	bool ends = sigismember(&ending, info->si_signo);
 	bool for_gilscope = info->si_signo == SIGCHLD || info->si_signo == SIGQUIT;
 
+	if (info->si_signo == SIGUSR1 && usr1_claimed) {
+		usr1_came = true;
+		return;
+	}
 	if (ends)
 		write_queue_note_signal(is_echo(info->si_signo));
 	if (!for_gilscope && !(ends && relay_deferred))
@@ -69,6 +85,8 @@ static void choose_signals(void)
 	taken = ending;
 	sigaddset(&taken, SIGQUIT);
 	sigaddset(&taken, SIGCHLD);
+	if (usr1_claimed)
+		sigaddset(&taken, SIGUSR1);
 	for (size_t i = 0; i < G_N_ELEMENTS(relayed) && relay_command_pid(); i++)
 		sigaddset(&taken, relayed[i]);
 }

@@ -1,9 +1,11 @@
 /* gilscope stalls: each long GIL wait, as it happens. */
 #include "base/log.h"
+#include "base/signals.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "cli/run.h"
+#include "cli/saving.h"
 #include "report/stall_log.h"
 
 #define DEFAULT_MINIMUM_NS (50 * NS_PER_MS)
@@ -20,6 +22,8 @@ struct stalls {
 	struct session_options options;
 	uint64_t duration_ns;
 	bool json;
+	struct flight_options saving;
+	struct flight *flight; /* NULL without --save */
 	struct session *session;
 	struct stall_groups *groups;
 	uint64_t ended;
@@ -46,6 +50,8 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 		stalls->duration_ns = options_duration(state, "duration", argument, NS_PER_SECOND);
 	else if (key == OPTION_JSON)
 		stalls->json = true;
+	else if (key == ARGP_KEY_INIT)
+		state->child_inputs[0] = &stalls->saving;
 	else
 		return ARGP_ERR_UNKNOWN;
 	return 0;
@@ -54,12 +60,14 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 static const struct argp argp = {
 	.options = options,
 	.parser = parse,
+	.children = saving_argp_children,
 	.doc = "Reports each long wait for the GIL as it happens, with the stacks of the holder "
 	       "and "
 	       "of those who waited.\v"
 	       "Examples:\n"
 	       "  gilscope stalls -p 1234                 waits of 50 ms and more\n"
 	       "  gilscope stalls -p 1234 -f --min 1s --json >> stalls.jsonl\n"
+	       "  gilscope stalls -p 1234 --save spikes   and a recording of each\n"
 	       "  gilscope stalls --min 10ms -- python3 job.py",
 };
 
@@ -78,11 +86,21 @@ static void add_stall(void *context, const struct stall_report *stall)
 static void print_group(const struct stall_group *group, void *context)
 {
 	const struct stalls *stalls = context;
+	struct stall_group entry = *group;
 
-	(stalls->json ? stall_log_write_json : stall_log_write)(stdout, group, group->stacks);
+	entry.recording = stalls->flight ? flight_save(stalls->flight) : NULL;
+	(stalls->json ? stall_log_write_json : stall_log_write)(stdout, &entry, group->stacks);
 }
 
-static int print_due(struct stalls *stalls, bool last)
+static void save_as_asked(const struct stalls *stalls)
+{
+	const char *path = flight_save(stalls->flight);
+
+	if (path)
+		(stalls->json ? stall_log_write_saved_json : stall_log_write_saved)(stdout, path);
+}
+
+static int print_due(struct stalls *stalls, bool last, bool save)
 {
 	struct window window;
 	int error = session_take(stalls->session, last, &window);
@@ -92,6 +110,8 @@ static int print_due(struct stalls *stalls, bool last)
 		return error;
 	report = window.report;
 	stall_groups_tell(stalls->groups, report->end_ns, last, print_group, stalls);
+	if (save)
+		save_as_asked(stalls);
 	for (unsigned i = 0; i < report->processes->len; i++)
 		stalls->saw_gil |= gil_source_is_measured(
 			((struct process_report *)report->processes->pdata[i])->gil);
@@ -123,15 +143,16 @@ static int follow(struct stalls *stalls)
 	struct session *session = stalls->session;
 	uint64_t now = session_start_ns(session), window_ns = now + WINDOW_NS;
 	uint64_t end_ns = stalls->duration_ns ? now + stalls->duration_ns : UINT64_MAX;
-	bool last = false;
+	bool last = false, save;
 	int error = 0;
 
 	while (!last && !error) {
 		last = !run_until(session, MIN(end_ns, session_now(session) + TICK_NS));
 		now = session_now(session);
 		last |= now >= end_ns;
-		if (last || now >= MIN(window_ns, stall_groups_due_ns(stalls->groups))) {
-			error = print_due(stalls, last);
+		save = signals_got_usr1();
+		if (last || save || now >= MIN(window_ns, stall_groups_due_ns(stalls->groups))) {
+			error = print_due(stalls, last, save);
 			window_ns = now + WINDOW_NS;
 		}
 	}
@@ -150,9 +171,12 @@ int stalls_main(int argc, char **argv)
 	int error, status;
 
 	options_parse(&argp, argc, argv, &stalls, &stalls.options.targets);
+	if (saving_start(&stalls.saving, &stalls.options, &stalls.flight))
+		return EXIT_FAILURE;
 	stalls.groups = stall_groups_new();
 	error = session_start(&stalls.options, &stalls.session);
 	status = session_finish(stalls.session, error ?: follow(&stalls));
 	stall_groups_free(stalls.groups);
+	flight_free(stalls.flight);
 	return status;
 }

@@ -98,6 +98,13 @@ static size_t write_waiters_at(FILE *out, const struct stall_group *group, uint3
 	return count;
 }
 
+static void write_saved(FILE *out, const char *opening, const char *recording)
+{
+	g_autofree char *path = text_printable(recording);
+
+	fprintf(out, "%s %s\n", opening, path);
+}
+
 void stall_log_write(FILE *out, const struct stall_group *group, const struct stack_table *stacks)
 {
 	g_autoptr(GHashTable) shown = g_hash_table_new(NULL, NULL);
@@ -115,6 +122,8 @@ void stall_log_write(FILE *out, const struct stall_group *group, const struct st
 	}
 	if (left)
 		fprintf(out, "  and %zu more elsewhere, which --json lists\n", left);
+	if (group->recording)
+		write_saved(out, "  saved in", group->recording);
 	fputc('\n', out);
 }
 
@@ -172,6 +181,23 @@ void stall_log_write_json(FILE *out, const struct stall_group *group,
 		json_end_object(&json);
 	}
 	json_end_array(&json);
+	if (group->recording)
+		json_put_text(&json, "recording", group->recording);
+	end_entry(&json);
+}
+
+void stall_log_write_saved(FILE *out, const char *recording)
+{
+	write_saved(out, "On SIGUSR1, the latest events were saved in", recording);
+	fputc('\n', out);
+}
+
+void stall_log_write_saved_json(FILE *out, const char *recording)
+{
+	struct json json = {.out = out};
+
+	begin_entry(&json, "saved");
+	json_put_text(&json, "recording", recording);
 	end_entry(&json);
 }
 

@@ -11,6 +11,10 @@ void stall_log_write(FILE *out, const struct stall_group *group, const struct st
 void stall_log_write_json(FILE *out, const struct stall_group *group,
 			  const struct stack_table *stacks);
 
+/* For a recording that was asked for, and that no stall caused. */
+void stall_log_write_saved(FILE *out, const char *recording);
+void stall_log_write_saved_json(FILE *out, const char *recording);
+
 /* These write nothing unless the window lost something. */
 void stall_log_write_losses(FILE *out, const struct report *report);
 void stall_log_write_losses_json(FILE *out, const struct report *report);

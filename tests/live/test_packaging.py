@@ -12,7 +12,6 @@ from test_top import terminal  # noqa: F401
 from support import installed
 from support.contention import assert_blamed, assert_contended
 from support.namespaces import after
-from support.outputs import only
 from support.shipped import BUILD, built, output
 
 PRIVATE = ["unshare", "--mount", "--net"]
@@ -91,7 +90,8 @@ def test_uninstall_removes_what_install_staged_and_no_more(tmp_path):
     where = [f"BUILD={os.path.relpath(BUILD, installed.ROOT)}", f"DESTDIR={stage}", "PREFIX=/opt"]
     make(installed.ROOT, "install", *where)
     assert {"opt/bin/gilscope", "opt/share/man/man1/gilscope.1"} < files_under(stage)
-    assert "ExecStart=/opt/bin/gilscope " in only(stage.rglob("*.service")).read_text()
+    units = [unit.read_text() for unit in stage.rglob("*.service")]
+    assert len(units) == 2 and all("ExecStart=/opt/bin/gilscope " in unit for unit in units)
     make(installed.ROOT, "uninstall", *where)
     assert files_under(stage) == {"opt/bin/other"}
     assert not list(stage.rglob("*gilscope*"))
