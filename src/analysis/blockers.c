@@ -7,15 +7,12 @@ struct named_row {
 	const struct profile_row *row;
 };
 
-static const struct frame *name_of(const struct stack_table *stacks, const struct profile_row *row)
+static const struct frame *name_of(const struct origins *origins, const struct profile_row *row)
 {
-	g_autoptr(GPtrArray) alone = g_ptr_array_new();
-	const struct frame *frame = NULL;
+	const struct stack_table *stacks = origins_stacks(origins);
+	const struct frame *frame = culprits_of_stack(origins, row->stack).frame;
 	uint32_t root = row->stack;
 
-	g_ptr_array_add(alone, (void *)row);
-	if (row->thread)
-		frame = culprits_rank(stacks, alone).top[0].frame;
 	while (!frame && stack_parent(stacks, root) != EMPTY_STACK)
 		root = stack_parent(stacks, root);
 	return frame ?: stack_frame(stacks, root);
@@ -55,13 +52,13 @@ static uint64_t sum_with(const GPtrArray *rows, uint32_t tags)
 	return ns;
 }
 
-static struct blocker merge(const struct stack_table *stacks, const struct named_row *first,
+static struct blocker merge(const struct origins *origins, const struct named_row *first,
 			    const GPtrArray *rows)
 {
 	struct blocker blocker = {first->row->process, first->name, {.ns = sum_with(rows, 0)}, 0};
 
 	if (first->row->thread) {
-		struct culprits culprits = culprits_rank(stacks, rows);
+		struct culprits culprits = culprits_rank(origins, rows);
 
 		blocker.culprit = culprits.top[0].ns ? culprits.top[0] : culprits.unsampled;
 	}
@@ -77,13 +74,14 @@ GArray *blockers_rank(const struct profile *profile)
 	const GArray *rows = profile->rows[VIEW_GIL_BLAME];
 	g_autofree struct named_row *named = g_new(struct named_row, rows->len + 1);
 	GArray *blockers = g_array_new(FALSE, FALSE, sizeof(struct blocker));
+	struct origins *origins = origins_new(profile->stacks, NULL);
 	guint count = 0;
 
 	for (guint i = 0; i < rows->len; i++) {
 		const struct profile_row *row = &g_array_index(rows, struct profile_row, i);
 
 		if (row->ns)
-			named[count++] = (struct named_row){name_of(profile->stacks, row), row};
+			named[count++] = (struct named_row){name_of(origins, row), row};
 	}
 	qsort(named, count, sizeof(*named), compare_functions);
 	for (guint first = 0, end = 0; first < count; first = end) {
@@ -92,9 +90,10 @@ GArray *blockers_rank(const struct profile *profile)
 
 		while (end < count && !compare_functions(&named[first], &named[end]))
 			g_ptr_array_add(group, (void *)named[end++].row);
-		blocker = merge(profile->stacks, &named[first], group);
+		blocker = merge(origins, &named[first], group);
 		g_array_append_val(blockers, blocker);
 	}
+	origins_free(origins);
 	g_array_sort(blockers, compare_costs);
 	return blockers;
 }

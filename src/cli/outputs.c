@@ -289,7 +289,7 @@ int outputs_write(struct outputs *outputs, const struct profile *profile,
 	if (!outputs->files->len)
 		return 0;
 	if (!diagnosis && outputs->needs & NEEDS_DIAGNOSIS)
-		results.diagnosis = own = diagnosis_new(profile);
+		results.diagnosis = own = diagnosis_new(profile, results.apps);
 	if (outputs->timeline)
 		results.timeline = timeline_finish(outputs->timeline, profile);
 	print_caveats(&results);

@@ -13,12 +13,15 @@ enum {
 
 static const struct argp_option options[] = {
 	{"json", OPTION_JSON, NULL, 0, "every finding, in one JSON object", 0},
+	{"fail-on", OPTION_FAIL_ON, "KIND[,KIND...]", 0,
+	 "exit with 3 if there is a finding of such a kind, as --json names it, or of `any`", 0},
 	{0},
 };
 
 static error_t parse(int key, char *argument, struct argp_state *state)
 {
 	struct verdict *verdict = state->input;
+	g_autofree char *complaint = NULL;
 
 	switch (key) {
 	case ARGP_KEY_INIT:
@@ -27,6 +30,11 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 		return 0;
 	case OPTION_JSON:
 		verdict->json = true;
+		return 0;
+	case OPTION_FAIL_ON:
+		complaint = fail_on_parse(&verdict->fail_on, argument);
+		if (complaint)
+			options_refuse(state, "%s", complaint);
 		return 0;
 	case ARGP_KEY_SUCCESS:
 		if (verdict->json && outputs_stdout_format(&verdict->outputs))
@@ -43,25 +51,24 @@ const struct argp_child verdict_argp_children[] = {{.argp = &argp}, {0}};
 
 int verdict_give(struct verdict *verdict, const struct profile *profile)
 {
-	struct diagnosis *diagnosis = diagnosis_new(profile);
+	struct diagnosis *diagnosis = diagnosis_new(profile, outputs_apps(&verdict->outputs));
+	const struct finding *failure = fail_on_match(&verdict->fail_on, diagnosis);
 	FILE *out = outputs_stdout_format(&verdict->outputs) ? stderr : stdout;
 	int error;
 
-	diagnosis->obstacle = verdict->obstacle;
 	if (!verdict->silent)
 		(verdict->json ? why_json_write : why_text_write)(out, diagnosis);
 	error = run_flush();
 	error = outputs_write(&verdict->outputs, profile, diagnosis) ?: error;
-	/* The parent of a pre-fork server is healthy however its workers suffer. */
-	if (!error && profile->report->settings.untraced_children && !diagnosis->obstacle &&
-	    !verdict->silent)
-		log_status("The target has children, which were not traced: follow them to judge "
-			   "them too.");
+	verdict->failed = failure != NULL;
+	if (failure)
+		log_status("Failing, as --fail-on asks: there is a %s finding.",
+			   finding_kind_name(failure->kind));
 	diagnosis_free(diagnosis);
 	return error;
 }
 
 int verdict_status(const struct verdict *verdict, int status)
 {
-	return status;
+	return status ?: verdict->failed ? FAIL_ON_EXIT_STATUS : EXIT_SUCCESS;
 }

@@ -1,13 +1,14 @@
 /* All that `why` and `report` do with a finished profile: the verdict, the files and --fail-on. */
 #pragma once
 
-#include "analysis/diagnosis.h"
+#include "analysis/fail_on.h"
 #include "cli/outputs.h"
 
 struct verdict {
 	bool json;
 	bool silent; /* only the files are wanted */
-	const char *obstacle;
+	struct fail_on fail_on;
+	bool failed;
 	struct outputs outputs;
 };
 

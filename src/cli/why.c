@@ -1,14 +1,10 @@
 /* gilscope why: traces for a few seconds, then says what is wrong and what to do. */
-#include <fcntl.h>
-#include <unistd.h>
-
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "cli/run.h"
 #include "cli/verdict.h"
 #include "target/targets.h"
-#include "target/tasks.h"
 
 #define DEFAULT_DURATION_NS (10 * NS_PER_SECOND)
 /* Enough samples to rank functions in a run of one second, and out of step with 5 ms turns. */
@@ -54,38 +50,6 @@ static const struct argp argp = {
 	       "  gilscope why -- python3 job.py    a whole run of a command",
 };
 
-static bool is_stopped(int pid)
-{
-	g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
-	int tasks = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	struct task_status status;
-	bool stopped;
-
-	if (tasks < 0)
-		return false;
-	stopped = tasks_read(tasks, pid, &status) && g_ascii_toupper(status.state) == 'T';
-	close(tasks);
-	return stopped;
-}
-
-static char *find_obstacle(const struct report *report, bool has_children)
-{
-	for (unsigned i = 0; i < report->processes->len; i++) {
-		const struct process_report *process = report->processes->pdata[i];
-		bool python = process->gil != GIL_NOT_PYTHON;
-
-		if (!python && has_children)
-			return g_strdup_printf(
-				"process %d is not Python, and its children were not traced",
-				process->pid);
-		if ((python || report->processes->len == 1) && !process->exited &&
-		    is_stopped(process->pid))
-			return g_strdup_printf("process %d is stopped, by a signal or a debugger",
-					       process->pid);
-	}
-	return NULL;
-}
-
 static int trace(struct why *why, const struct session_options *wanted)
 {
 	struct session *session;
@@ -98,11 +62,7 @@ static int trace(struct why *why, const struct session_options *wanted)
 		error = session_take(session, true, &window);
 	}
 	if (!error) {
-		g_autofree char *obstacle =
-			find_obstacle(window.report, window.report->settings.untraced_children);
-
 		session_detach(session);
-		why->verdict.obstacle = obstacle;
 		error = verdict_give(&why->verdict, window.profile);
 	}
 	window_clear(&window);

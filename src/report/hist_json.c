@@ -98,11 +98,6 @@ void hist_json_put_losses(struct json *json, const char *key, const struct repor
 	json_end_object(json);
 }
 
-void hist_json_write_losses(FILE *out, const struct report *report)
-{
-	hist_json_put_losses(&(struct json){.out = out}, NULL, report);
-}
-
 void hist_json_write(FILE *out, const struct report *report, const struct hist_format *format)
 {
 	struct json json = {.out = out};

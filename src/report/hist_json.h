@@ -10,4 +10,3 @@ void hist_json_write(FILE *out, const struct report *report, const struct hist_f
 
 /* The report's losses, as an object of counts. */
 void hist_json_put_losses(struct json *json, const char *key, const struct report *report);
-void hist_json_write_losses(FILE *out, const struct report *report);

@@ -4,5 +4,5 @@
 
 #include "analysis/diagnosis.h"
 
-/* One screen, 80 columns wide, however many processes there are. */
+/* One page, 80 columns wide, however many processes there are. */
 void why_text_write(FILE *out, const struct diagnosis *diagnosis);

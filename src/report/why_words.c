@@ -1,239 +1,302 @@
+/* The two sentences that someone will paste into an incident's channel. */
 #include "report/why_words.h"
 
 #include <inttypes.h>
 
-#include "base/text.h"
-#include "report/names.h"
+#include "analysis/tally.h"
 
-#define PATH_BYTES 32
-#define NAME_COLUMNS 40
-#define IDLE_FRACTION 100 /* of the window */
-#define BUSY_PERCENT 80
-#define MENTIONED_FRACTION 20 /* of a cost */
-#define FOREIGN_FRACTION 4    /* of a wait */
+#define IDLE_PERCENT 3 /* of the window */
+/* Of the working time. */
+#define MINOR_PERCENT 10
+#define PACE_PERCENT 25
+#define STOPPED_PERCENT 25 /* of a process's life */
 
-static const struct {
-	const char *title;
-	const char *advice;
-} words[FINDING_KIND_COUNT] = {
-	[FINDING_CPU_BOUND_THREADS] =
-		{"several threads want to run Python at once",
-		 "More threads will not help. Spread this work over processes (more workers, or a "
-		 "ProcessPoolExecutor), with a CPU for each."},
-	[FINDING_CONVOY] = {"I/O threads queue behind a thread that computes",
-			    "Move the computing to another process. Until then, "
-			    "sys.setswitchinterval() with a smaller value shortens each wait."},
-	[FINDING_LONG_HOLD] = {"one call computes for long without releasing the GIL",
-			       "Python cannot switch threads inside this call. Give it smaller "
-			       "pieces of input, or run it in another process."},
-	[FINDING_BLOCKED_HOLDING] = {"a thread blocks without releasing the GIL",
-				     "Release the GIL around this call (Py_BEGIN_ALLOW_THREADS, "
-				     "ctypes.CDLL, Cython's nogil). If it only touches memory, "
-				     "look for swapping or a mapped file."},
-	[FINDING_GC] = {"garbage collections stall the other threads",
-			"Call gc.freeze() once long-lived data is loaded, so that collections skip "
-			"it, and collect less often with gc.set_threshold()."},
-	[FINDING_CPU_STARVED] =
-		{"threads are ready to run but get no CPU",
-		 "Give the process more CPU: check its cgroup's quota (cpu.max), its "
-		 "affinity (taskset -p) and what else runs on the machine."},
+struct opening {
+	char *headline;
+	char *detail;
 };
 
-const char *why_words_title(const struct finding *finding)
+static uint64_t window_ns(const struct diagnosis *diagnosis)
 {
-	return words[finding->kind].title;
+	return diagnosis->report->end_ns - diagnosis->report->start_ns;
 }
 
-const char *why_words_advice(const struct finding *finding)
+static const char *scale_of(uint64_t part, uint64_t whole)
 {
-	return words[finding->kind].advice;
+	static const struct {
+		unsigned percent;
+		const char *word;
+	} scale[] = {{90, "Nearly all"}, {55, "Most"}, {25, "Much"}, {MINOR_PERCENT, "Some"}};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(scale); i++)
+		if (reaches(part, scale[i].percent, whole))
+			return scale[i].word;
+	return "A little";
 }
 
-char *why_words_place(const struct frame *frame)
+static char *state_problem(const struct diagnosis *diagnosis, const struct problem *problem)
 {
-	g_autofree char *function = NULL, *file = NULL;
-	struct frame brief;
-	const char *tail, *slash;
+	g_autofree char *loss = why_words_loss(problem->findings->pdata[0]);
 
-	if (!frame)
-		return g_strdup("code with no Python frame");
-	brief = *frame;
-	brief.file = tail = culprits_module_path(frame->file);
-	while (strlen(tail) > PATH_BYTES && (slash = strchr(tail + 1, '/')))
-		tail = slash;
-	if (tail != brief.file)
-		file = g_strconcat("...", tail, NULL);
-	function = g_strchomp(text_fit(frame->function, NAME_COLUMNS));
-	brief.function = function;
-	brief.file = file ?: brief.file;
-	return names_frame(&brief);
+	return g_strdup_printf("%s working time (%s) goes to %s.",
+			       scale_of(problem->cost_ns, diagnosis->working_ns),
+			       why_words_percent(problem->cost_ns, diagnosis->working_ns).text,
+			       loss);
 }
 
-static char *healthy_verdict(const struct diagnosis *diagnosis, const char *opening)
+static struct opening open_on_problem(const struct diagnosis *diagnosis)
 {
-	const struct thread_report *busiest = diagnosis->busiest;
-	uint64_t window_ns = diagnosis->report->end_ns - diagnosis->report->start_ns;
-	g_autofree char *name = NULL, *fitted = NULL;
+	const struct problem *problem = diagnosis_problem(diagnosis, 0);
+	const struct finding *finding = problem->findings->pdata[0];
+	uint64_t stuck = MAX(finding->victims.folded, finding->cycle_length);
+	struct opening opening = {.detail = why_words_deed(finding)};
 
-	if (findings_wanted_ns(&diagnosis->sum) < window_ns / IDLE_FRACTION)
-		return g_strconcat(opening,
-				   " The threads were almost idle: if you expected work, "
-				   "run this again under load.",
-				   NULL);
-	if (!busiest || busiest->state_ns[STATE_ON_CPU] < window_ns / 100 * BUSY_PERCENT)
-		return g_strdup(opening);
-	name = names_thread(busiest);
-	fitted = g_strchomp(text_fit(name, NAME_COLUMNS));
-	return g_strdup_printf(
-		"%s Thread %s (tid %d) computes %s of the time, so its own code sets its pace.",
-		opening, fitted, busiest->tid,
-		text_share(busiest->state_ns[STATE_ON_CPU], window_ns).text);
+	if (finding->kind == FINDING_DEADLOCK) {
+		g_autofree char *function = why_words_function(finding->culprits.top[0].frame);
+
+		opening.headline = g_strdup_printf(
+			finding->cycle_length ? "Deadlock: %" PRIu64
+						" thread%s can never go on, in %s."
+					      : "Probably a deadlock: %" PRIu64
+						" job%s blocked with no time-out, in %s.",
+			stuck, text_plural(stuck), function);
+		return opening;
+	}
+	opening.headline = state_problem(diagnosis, problem);
+	if (finding->cause == CAUSE_NEIGHBOURS && diagnosis->problems->len > 1) {
+		const struct problem *next = diagnosis_problem(diagnosis, 1);
+		g_autofree char *loss = why_words_loss(next->findings->pdata[0]);
+
+		g_free(opening.detail);
+		opening.detail = g_strdup_printf(
+			"Other programs take the CPUs. Another %s goes to %s.",
+			why_words_percent(next->cost_ns, diagnosis->working_ns).text, loss);
+	}
+	return opening;
+}
+
+static struct opening open_on_obstacle(const struct diagnosis *diagnosis)
+{
+	const struct process_report *process =
+		diagnosis->obstructed ? diagnosis->obstructed->process : NULL;
+	int pid = process ? process->pid : 0;
+
+	switch (diagnosis->obstacle) {
+	case OBSTACLE_STOPPED:
+		return (struct opening){
+			g_strdup_printf("No verdict: process %d is stopped or frozen.", pid),
+			g_strdup("A signal, a debugger or a freezer (docker pause) keeps it from "
+				 "running.")};
+	case OBSTACLE_UNTRACED_CHILDREN:
+		return (struct opening){
+			g_strdup_printf("No verdict: process %d leaves the work to its children.",
+					pid),
+			g_strdup("They were not traced: leave out --no-follow to judge them.")};
+	case OBSTACLE_GIL_UNWATCHED:
+		return (struct opening){
+			g_strdup_printf("No verdict: the GIL of process %d was not watched.", pid),
+			g_strdup("Its waits for the GIL, if it had any, are counted as sleep.")};
+	case OBSTACLE_HOLDER_UNSEEN:
+		return (struct opening){g_strdup("No verdict: threads wait for the GIL, but its "
+						 "holder was not seen."),
+					g_strdup("`gilscope dump` shows who has it now.")};
+	default:
+		return (struct opening){g_strdup("No verdict: there was no process to trace."),
+					g_strdup("Nothing was measured.")};
+	}
+}
+
+static bool is_own_work(const struct spending *spending)
+{
+	return spending->role != WAIT_IDLE && spending->activity != SLEEP_STOPPED &&
+	       (spending->state == STATE_ON_CPU || spending->state == STATE_SLEEP);
+}
+
+/* The largest piece of work with a known place, of one thread or of any; NULL if there is none. */
+static const struct spending *main_work(const struct diagnosis *diagnosis,
+					const struct thread_report *thread)
+{
+	for (unsigned i = 0; i < diagnosis->time->len + diagnosis->overview->len; i++) {
+		unsigned merged = diagnosis->overview->len;
+		const struct spending *each = i < merged ? spending_at(diagnosis->overview, i)
+							 : spending_at(diagnosis->time, i - merged);
+
+		if (is_own_work(each) && each->role != WAIT_UPSTREAM &&
+		    (!thread || each->culprit.thread == thread))
+			return each;
+	}
+	return NULL;
+}
+
+static const struct spending *main_upstream_wait(const struct diagnosis *diagnosis)
+{
+	for (unsigned i = 0; i < diagnosis->overview->len; i++) {
+		const struct spending *each = spending_at(diagnosis->overview, i);
+
+		if (each->upstream &&
+		    reaches(each->culprit.ns, MINOR_PERCENT, diagnosis->working_ns))
+			return each;
+	}
+	return NULL;
+}
+
+static struct opening open_on_upstream(const struct spending *wait, const struct spending *work)
+{
+	g_autofree char *waiter = why_words_function(wait->culprit.frame);
+	g_autofree char *worker = why_words_function(work->culprit.frame);
+	g_autofree char *place = why_words_place(work->culprit.frame);
+	g_autofree char *doing = why_words_spending(work);
+	g_autofree char *thread = work->process == wait->process
+					  ? why_words_thread(wait->upstream)
+					  : g_strdup_printf("process %d", work->process->pid);
+
+	return (struct opening){
+		g_strdup_printf("The pace is set by %s: %s waits for it %s of the time.", worker,
+				waiter,
+				why_words_percent(wait->culprit.ns / MAX(wait->culprit.threads, 1),
+						  wait->culprit.thread->wall_ns)
+					.text),
+		g_strdup_printf("%s keeps %s busy, %s.", place, thread, doing)};
+}
+
+/* The wait on a lock that most threads are in, if every thread is in one that has no time-out. */
+static const struct spending *universal_wait(const struct diagnosis *diagnosis)
+{
+	uint64_t blocked_ns = 0;
+	const struct spending *first = NULL;
+
+	for (unsigned i = 0; i < diagnosis->overview->len; i++) {
+		const struct spending *each = spending_at(diagnosis->overview, i);
+		const struct profile_row *row = each->rows->pdata[0];
+
+		if (each->activity == SLEEP_LOCK && !(row->tags & IN_TIMED_WAIT)) {
+			blocked_ns += each->culprit.ns;
+			first = first ?: each;
+		}
+	}
+	return reaches(blocked_ns, 99, diagnosis->sum.wall_ns) ? first : NULL;
+}
+
+static struct opening open_on_idleness(const struct diagnosis *diagnosis)
+{
+	const struct spending *wait = universal_wait(diagnosis);
+	g_autofree char *place = wait ? why_words_place(wait->culprit.frame) : NULL;
+
+	if (wait)
+		return (struct opening){
+			g_strdup("Nothing ran: every thread waits for another, with no time-out."),
+			g_strdup_printf("Most wait in %s.", place)};
+	return (struct opening){g_strdup("Nothing contends: the threads were almost idle."),
+				g_strdup("If you expected work, run this again under load.")};
+}
+
+static struct opening open_on_pace(const struct diagnosis *diagnosis, const struct spending *work,
+				   uint64_t own_ns)
+{
+	g_autofree char *doing = why_words_spending(work);
+	g_autofree char *function = why_words_function(work->culprit.frame);
+	g_autofree char *place = why_words_place(work->culprit.frame);
+	const char *contention = diagnosis->problems->len ? "" : "Nothing contends. ";
+	struct opening opening = {
+		.detail = g_strdup_printf(
+			"That is %s of the working time, at %s.%s",
+			why_words_percent(work->culprit.ns, diagnosis->working_ns).text, place,
+			work->page_faults ? " Reuse memory instead of allocating it afresh." : "")};
+
+	if (diagnosis->saturated_loop)
+		opening.headline = g_strdup_printf(
+			"The event loop is saturated with short steps, most of all in %s.",
+			function);
+	else if (reaches(work->culprit.ns, PACE_PERCENT, own_ns))
+		opening.headline = g_strdup_printf("%sThe pace is set by %s, in %s.", contention,
+						   doing, function);
+	else
+		opening.headline = g_strdup_printf("%sThe work is spread out, led by %s in %s.",
+						   contention, doing, function);
+	return opening;
+}
+
+static struct opening open_on_work(const struct diagnosis *diagnosis)
+{
+	const struct spending *wait = main_upstream_wait(diagnosis);
+	const struct spending *work = wait ? main_work(diagnosis, wait->upstream) : NULL;
+	uint64_t own_ns = 0;
+
+	if (work)
+		return open_on_upstream(wait, work);
+	for (unsigned i = 0; i < diagnosis->overview->len; i++)
+		if (is_own_work(spending_at(diagnosis->overview, i)))
+			own_ns += spending_at(diagnosis->overview, i)->culprit.ns;
+	work = main_work(diagnosis, NULL);
+	if (!work || !reaches(own_ns, IDLE_PERCENT, window_ns(diagnosis)))
+		return open_on_idleness(diagnosis);
+	return open_on_pace(diagnosis, work, own_ns);
+}
+
+static bool is_major(const struct diagnosis *diagnosis, const struct problem *problem)
+{
+	enum finding_kind kind = ((const struct finding *)problem->findings->pdata[0])->kind;
+
+	return kind == FINDING_DEADLOCK || kind == FINDING_LOOP_BLOCKED ||
+	       reaches(problem->cost_ns, MINOR_PERCENT, diagnosis->working_ns);
+}
+
+static struct opening open_on_running(const struct diagnosis *diagnosis)
+{
+	const struct problem *problem =
+		diagnosis->problems->len ? diagnosis_problem(diagnosis, 0) : NULL;
+	struct opening opening;
+
+	if (problem && (is_major(diagnosis, problem) || diagnosis->obstacle))
+		return open_on_problem(diagnosis);
+	if (diagnosis->obstacle)
+		return open_on_obstacle(diagnosis);
+	opening = open_on_work(diagnosis);
+	if (problem) {
+		g_free(opening.detail);
+		opening.detail = state_problem(diagnosis, problem);
+	}
+	return opening;
+}
+
+static struct opening open_on(const struct diagnosis *diagnosis)
+{
+	const struct process_summary *stopped = diagnosis->stopped;
+	struct opening opening;
+
+	if (diagnosis->obstacle == OBSTACLE_STOPPED)
+		return open_on_obstacle(diagnosis);
+	opening = open_on_running(diagnosis);
+	if (!stopped || !reaches(stopped->stopped_ns, STOPPED_PERCENT, stopped->life_ns))
+		return opening;
+	g_free(opening.detail);
+	return (struct opening){g_strdup_printf("Process %d was stopped or frozen for %s of %s.",
+						stopped->process->pid,
+						text_duration(stopped->stopped_ns).text,
+						text_duration(stopped->life_ns).text),
+				opening.headline};
+}
+
+char *why_words_headline(const struct diagnosis *diagnosis)
+{
+	struct opening opening = open_on(diagnosis);
+
+	g_free(opening.detail);
+	return opening.headline;
+}
+
+char *why_words_detail(const struct diagnosis *diagnosis)
+{
+	struct opening opening = open_on(diagnosis);
+
+	g_free(opening.headline);
+	return opening.detail;
 }
 
 char *why_words_verdict(const struct diagnosis *diagnosis)
 {
-	const GPtrArray *processes = diagnosis->report->processes;
-	const struct finding *main_finding =
-		diagnosis->problems->len ? diagnosis_problem(diagnosis, 0)->pdata[0] : NULL;
-	unsigned count[GIL_SOURCE_COUNT] = {0};
+	struct opening opening = open_on(diagnosis);
+	g_autofree char *headline = opening.headline, *detail = opening.detail;
 
-	for (unsigned i = 0; i < processes->len; i++)
-		count[((struct process_report *)processes->pdata[i])->gil]++;
-	if (main_finding && !gil_source_is_measured(main_finding->process->gil))
-		return g_strdup_printf("The problem is that %s.", why_words_title(main_finding));
-	if (main_finding && main_finding->kind == FINDING_CPU_STARVED)
-		return g_strdup("The main problem is too little CPU, which removing the GIL would "
-				"not cure.");
-	if (main_finding)
-		return g_strdup_printf("It is the GIL: %s.", why_words_title(main_finding));
-	if (!diagnosis->sum.folded)
-		return g_strdup("No verdict: there was no process to trace.");
-	if (diagnosis->obstacle)
-		return g_strdup_printf("No verdict: %s.", diagnosis->obstacle);
-	if (diagnosis->unexplained_ns)
-		return g_strdup(
-			"No verdict: threads wait for the GIL, but its holder was not seen.");
-	if (count[GIL_SCHEDULER] || count[GIL_UPROBES])
-		return healthy_verdict(
-			diagnosis,
-			"Healthy: neither the GIL nor a lack of CPU holds the threads back.");
-	if (count[GIL_UNSUPPORTED] || count[GIL_UNREADABLE])
-		return g_strdup("No verdict on the GIL. The threads are not short of CPU.");
-	return healthy_verdict(diagnosis,
-			       "Healthy: there is no GIL to wait for, and no lack of CPU.");
-}
-
-/* A thread's waits are counted whatever caused them, so only the cost is this finding's own. */
-static void add_waits(GString *text, const struct finding *finding)
-{
-	const struct thread_report *victims = &finding->victims;
-	uint64_t all_ns = victims->state_ns[STATE_GIL_WAIT], own_ns = MIN(all_ns, finding->cost_ns);
-	bool mixed = all_ns - own_ns > all_ns / MENTIONED_FRACTION;
-
-	g_string_append_printf(
-		text, "%" PRIu64 " thread%s waited %s time%s, %s on average%s", victims->folded,
-		text_plural(victims->folded), text_count(victims->gil_waits).text,
-		text_plural(victims->gil_waits),
-		text_duration((mixed ? own_ns : all_ns) / MAX(victims->gil_waits, 1)).text,
-		mixed ? " from this cause alone" : "");
-}
-
-/* The longest wait is this finding's only if all other causes together could not make much of it.
- */
-static bool owns_longest_wait(const struct finding *finding)
-{
-	return finding->other_wait_ns <= finding->victims.gil_wait_max_ns / FOREIGN_FRACTION;
-}
-
-static void add_turns(GString *text, const struct finding *finding)
-{
-	g_string_append_printf(text, "Threads took turns with the GIL for %s of %s. ",
-			       text_duration(MIN(finding->held_ns, finding->life_ns)).text,
-			       text_duration(finding->life_ns).text);
-	add_waits(text, finding);
-	g_string_append_c(text, '.');
-}
-
-static void add_convoy(GString *text, const struct finding *finding)
-{
-	const struct thread_report *victims = &finding->victims;
-	uint64_t interval_ns = finding->process->switch_interval_ns;
-
-	add_waits(text, finding);
-	g_string_append_printf(
-		text, ", to run for only %s each time.",
-		text_duration(victims->state_ns[STATE_ON_CPU] / victims->gil_waits).text);
-	if (interval_ns)
-		g_string_append_printf(text, " The switch interval is %s.",
-				       text_duration(interval_ns).text);
-}
-
-static void add_stalls(GString *text, const struct finding *finding, const char *holds)
-{
-	const struct thread_report *victims = &finding->victims;
-
-	g_string_append_printf(text, "%s for %s of %s.", holds,
-			       text_duration(finding->held_ns).text,
-			       text_duration(finding->life_ns).text);
-	if (!victims->folded)
-		return;
-	g_string_append_printf(text, " %" PRIu64 " thread%s waited", victims->folded,
-			       text_plural(victims->folded));
-	if (!victims->gil_waits)
-		g_string_append(text, ", and never got the GIL");
-	else if (owns_longest_wait(finding))
-		g_string_append_printf(text, ", for up to %s at a time",
-				       text_duration(victims->gil_wait_max_ns).text);
-	g_string_append_c(text, '.');
-}
-
-static void add_starvation(GString *text, const struct finding *finding)
-{
-	const uint64_t *state_ns = finding->victims.state_ns;
-	uint64_t behind_ns = finding->cost_ns - state_ns[STATE_RUN_QUEUE] - finding->one_cpu_ns;
-	unsigned cpus = finding->process->cpus;
-
-	if (cpus)
-		g_string_append_printf(text, "The process may use %u CPU%s. ", cpus,
-				       text_plural(cpus));
-	g_string_append_printf(text, "Its threads ran for %s in %s, and queued for a CPU for %s.",
-			       text_duration(state_ns[STATE_ON_CPU]).text,
-			       text_duration(finding->life_ns).text,
-			       text_duration(state_ns[STATE_RUN_QUEUE]).text);
-	if (behind_ns > finding->cost_ns / MENTIONED_FRACTION)
-		g_string_append_printf(
-			text, " They waited %s for the GIL behind a thread that had no CPU.",
-			text_duration(behind_ns).text);
-	if (finding->one_cpu_ns > finding->cost_ns / MENTIONED_FRACTION)
-		g_string_append_printf(
-			text,
-			" They took turns with the GIL for %s, as they would with the one CPU.",
-			text_duration(finding->one_cpu_ns).text);
-}
-
-char *why_words_evidence(const struct finding *finding)
-{
-	GString *text = g_string_new(NULL);
-
-	switch (finding->kind) {
-	case FINDING_CPU_BOUND_THREADS:
-		add_turns(text, finding);
-		break;
-	case FINDING_CONVOY:
-		add_convoy(text, finding);
-		break;
-	case FINDING_LONG_HOLD:
-		add_stalls(text, finding,
-			   "Calls that ran far past the switch interval kept the GIL");
-		break;
-	case FINDING_BLOCKED_HOLDING:
-		add_stalls(text, finding, "The GIL's holder was asleep in the kernel");
-		break;
-	case FINDING_GC:
-		add_stalls(text, finding, "The collector ran");
-		break;
-	default:
-		add_starvation(text, finding);
-	}
-	return g_string_free(text, FALSE);
+	return g_strjoin(" ", headline, detail, NULL);
 }

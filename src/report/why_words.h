@@ -1,12 +1,16 @@
-/* What `why` says, in both its outputs. Results are printable; free those that are not const. */
+/* What `why` says of a whole run, in all its outputs. Results are printable; free them. */
 #pragma once
 
 #include "analysis/diagnosis.h"
+#include "report/why_findings.h"
 
+/* The two opening sentences, and both as one. */
+char *why_words_headline(const struct diagnosis *diagnosis);
+char *why_words_detail(const struct diagnosis *diagnosis);
 char *why_words_verdict(const struct diagnosis *diagnosis);
-const char *why_words_title(const struct finding *finding);
-char *why_words_evidence(const struct finding *finding);
-const char *why_words_advice(const struct finding *finding);
 
-/* "function (file:line)", with a long path cut from the left. */
-char *why_words_place(const struct frame *frame);
+/* What was traced, how busy the GIL was, and the CPUs used of those allowed. */
+char *why_words_figures(const struct diagnosis *diagnosis);
+
+/* Strings: what else bears on the verdict, such as losses, gaps and sampling. */
+GPtrArray *why_words_notes(const struct diagnosis *diagnosis);

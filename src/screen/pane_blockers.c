@@ -1,4 +1,5 @@
 /* The functions that caused the most GIL wait. */
+#include "analysis/modules.h"
 #include "base/text.h"
 #include "report/names.h"
 #include "screen/panes.h"
@@ -26,7 +27,7 @@ static char *describe(const struct blocker *blocker, int width)
 		g_autofree char *name = NULL;
 		bool with_inside = inside && cuts < 2;
 
-		frame.file = cuts ? base : culprits_module_path(frame.file);
+		frame.file = cuts ? base : modules_path(frame.file);
 		name = names_frame(&frame);
 		g_free(text);
 		text = g_strconcat(name, with_inside ? " in " : "",

@@ -39,7 +39,7 @@ static void add_span(void *timeline, const struct span *span)
 static void write_everything(const struct profile *profile, struct timeline *timeline,
 			     enum view view)
 {
-	struct diagnosis *diagnosis = diagnosis_new(profile);
+	struct diagnosis *diagnosis = diagnosis_new(profile, NULL);
 	struct results results = {profile, view, diagnosis,
 				  .timeline = timeline_finish(timeline, profile)};
 	FILE *out = fopen("/dev/null", "we");

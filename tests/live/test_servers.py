@@ -75,7 +75,8 @@ def test_workers_that_start_during_the_trace_are_diagnosed(gilscope, serve):
 
 
 def test_the_parent_alone_points_to_its_workers(gilscope, serve):
-    assert "add -f" in gilscope.run("why", "-p", serve(uwsgi).pid, "-d", 0.1).complaint()
+    tracer = gilscope.run("why", "-p", serve(uwsgi).pid, "-d", 0.1, "--no-follow")
+    assert tracer.stdout.startswith("No verdict") and "leave out --no-follow" in tracer.stdout
 
 
 def diagnose(gilscope, target, *options):

@@ -1,95 +1,18 @@
-#include "reports.h"
+/* The rules on the GIL, the collector and CPUs. */
+#include "profiles.h"
 
 #include "analysis/blockers.h"
-#include "base/text.h"
-#include "report/why_json.h"
-#include "report/why_text.h"
-#include "report/why_words.h"
 
-#define MS NS_PER_MS
-#define WINDOW_NS (10000 * MS)
-#define LIBRARY "/usr/lib/python3.11/"
-
-struct case_file {
-	struct profile *profile;
-	struct report *report;
-	struct stack_table *stacks;
-	struct process_report *process; /* the latest */
-	struct diagnosis *diagnosis;
-};
-
-static void add_process(struct case_file *file, int pid, enum gil_source gil)
-{
-	file->process = make_process(file->report, pid, gil);
-	file->process->switch_interval_ns = 5 * MS;
-}
-
-static int open_case(void **state)
-{
-	struct case_file *file = *state = g_new0(struct case_file, 1);
-
-	file->stacks = stack_table_new();
-	file->report = make_report(WINDOW_NS);
-	file->profile = profile_new(file->report, file->stacks);
-	add_process(file, 100, GIL_SCHEDULER);
-	return 0;
-}
-
-static int close_case(void **state)
-{
-	struct case_file *file = *state;
-
-	g_clear_pointer(&file->diagnosis, diagnosis_free);
-	report_free(file->report);
-	profile_free(file->profile);
-	stack_table_free(file->stacks);
-	g_free(file);
-	return 0;
-}
-
-static uint32_t call(struct case_file *file, uint32_t caller, const char *function,
-		     const char *path)
-{
-	return stack_push(file->stacks, caller,
-			  &(struct frame){.kind = FRAME_PYTHON,
-					  .function = function,
-					  .file = path,
-					  .line = 7,
-					  .first_line = 1});
-}
-
-static uint32_t own(struct case_file *file, const char *function)
-{
-	return call(file, EMPTY_STACK, function, "/srv/app.py");
-}
-
-static void add(struct case_file *file, enum view view, const struct thread_report *thread,
-		uint32_t stack, uint32_t tags, uint64_t ms)
-{
-	struct profile_row row = {.process = file->process,
-				  .thread = thread,
-				  .stack = stack,
-				  .tags = tags,
-				  .ns = ms * MS};
-
-	g_array_append_val(file->profile->rows[view], row);
-}
-
-/* A thread that runs with the GIL, waits for it, and sleeps for the rest of the window. */
+/* A thread that runs with the GIL, and waits for it. */
 static struct thread_report *worker(struct case_file *file, const char *name, uint64_t cpu_ms,
 				    uint64_t wait_ms, uint64_t waits)
 {
-	struct process_report *process = file->process;
-	struct thread_report *thread =
-		make_thread(process, process->pid + (int)process->threads->len, name);
+	struct thread_report *thread = add_thread(file, name);
 
-	spend(thread, STATE_ON_CPU, cpu_ms * MS);
-	spend(thread, STATE_GIL_WAIT, wait_ms * MS);
-	spend(thread, STATE_SLEEP, WINDOW_NS - thread->wall_ns);
+	runs(file, thread, own(file, name), 0, cpu_ms);
+	spends(file, thread, STATE_GIL_WAIT, own(file, name), wait_ms);
+	add(file, VIEW_GIL_WAIT, thread, own(file, name), 0, wait_ms)->count = waits;
 	thread->gil_waits = waits;
-	add(file, VIEW_CPU, thread, own(file, name), IN_HOLD, cpu_ms);
-	add(file, VIEW_GIL_HELD, thread, own(file, name), IN_HOLD, cpu_ms);
-	add(file, VIEW_GIL_WAIT, thread, own(file, name), 0, wait_ms);
 	return thread;
 }
 
@@ -101,39 +24,8 @@ static void blame(struct case_file *file, const struct thread_report *thread, co
 		       : stack_push_label(file->stacks, EMPTY_STACK, label_named(function));
 
 	add(file, VIEW_GIL_BLAME, thread, stack, tags, ms);
-}
-
-static const struct diagnosis *diagnose(struct case_file *file)
-{
-	g_clear_pointer(&file->diagnosis, diagnosis_free);
-	return file->diagnosis = diagnosis_new(file->profile);
-}
-
-/* `expected` is a "kind function milliseconds" for each finding. */
-static void assert_findings(struct case_file *file, const char *expected)
-{
-	const struct diagnosis *diagnosis = diagnose(file);
-	g_autoptr(GString) found = g_string_new(NULL);
-
-	for (unsigned i = 0; i < diagnosis->findings->len; i++) {
-		const struct finding *finding = diagnosis_finding(diagnosis, i);
-
-		g_string_append_printf(
-			found, "%s%s %s %d", i ? ", " : "", finding_kind_name(finding->kind),
-			finding->culprits.top[0].frame->function, (int)(finding->cost_ns / MS));
-	}
-	assert_string_equal(found->str, expected);
-}
-
-static char *screen_of(struct case_file *file)
-{
-	char *text = WRITTEN(why_text_write(out, diagnose(file)));
-	g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
-
-	assert_in_range(g_strv_length(lines), 2, 45);
-	for (char **line = lines; *line; line++)
-		assert_in_range(text_width(*line), 0, 80);
-	return text;
+	if (tags & (IN_LONG_HOLD | IN_BLOCKED_HOLD | IN_PREEMPTED_HOLD))
+		add(file, VIEW_GIL_HELD, thread, stack, tags, ms);
 }
 
 static void each_wait_is_counted_once(void **state)
@@ -144,9 +36,10 @@ static void each_wait_is_counted_once(void **state)
 	blame(*state, holder, "hog", IN_HOLD, 4000);
 	blame(*state, holder, "tidy", IN_GC | IN_LONG_HOLD, 2000);
 	blame(*state, holder, "tidy", IN_GC | IN_BLOCKED_HOLD, 500);
+	runs(*state, holder, own(*state, "tidy"), IN_GC, 1000);
 	blame(*state, holder, "parse", IN_LONG_HOLD, 1500);
 	blame(*state, holder, "read", IN_BLOCKED_HOLD, 1000);
-	assert_findings(*state, "convoy hog 4000, gc tidy 2500, long-hold parse 1500, "
+	assert_findings(*state, "convoy hog 4000, gc tidy 3500, long-hold parse 1500, "
 				"blocked-holding read 1000");
 }
 
@@ -164,7 +57,7 @@ static void a_stray_long_hold_does_not_hide_computing_threads(void **state)
 {
 	blame(*state, worker(*state, "sum", 5000, 5000, 1000), "sum", IN_HOLD, 9800);
 	blame(*state, worker(*state, "sum", 5000, 5000, 1000), "sum", IN_LONG_HOLD, 200);
-	assert_findings(*state, "cpu-bound-threads sum 9800");
+	assert_findings(*state, "cpu-bound-threads sum 10000");
 }
 
 static void short_turns_without_a_hog_are_no_convoy(void **state)
@@ -174,7 +67,7 @@ static void short_turns_without_a_hog_are_no_convoy(void **state)
 	assert_findings(*state, "cpu-bound-threads handle 80000");
 }
 
-static void a_rare_wait_is_healthy(void **state)
+static void a_rare_wait_is_no_finding(void **state)
 {
 	g_autofree char *text = NULL;
 
@@ -182,16 +75,15 @@ static void a_rare_wait_is_healthy(void **state)
 	worker(*state, "heartbeat", 1, 51, 10);
 	assert_findings(*state, "");
 	text = screen_of(*state);
-	assert_contains(text, "Healthy");
-	assert_contains(text, "49.5%  sum (/srv/app.py:7)");
+	assert_contains(text, "Nothing contends. The pace is set by running Python, in sum.");
+	assert_contains(text, "99%  running Python, in sum (/srv/app.py:7)");
 }
 
 static void a_holder_without_a_cpu_is_starvation(void **state)
 {
 	struct thread_report *thread = worker(*state, "sum", 2000, 0, 0);
 
-	thread->state_ns[STATE_RUN_QUEUE] = thread->state_ns[STATE_SLEEP];
-	thread->state_ns[STATE_SLEEP] = 0;
+	spends(*state, thread, STATE_RUN_QUEUE, own(*state, "sum"), 8000);
 	worker(*state, "serve", 10, 8000, 100);
 	blame(*state, thread, "tidy", IN_PREEMPTED_HOLD | IN_GC, 8000);
 	assert_findings(*state, "cpu-starved sum 16000");
@@ -217,7 +109,7 @@ static void only_slow_hand_overs_are_starvation(void **state)
 	blame(*state, NULL, label_text(LABEL_GIL_FREE), 0, 7900);
 	assert_findings(*state, "cpu-starved serve 7650");
 	thread->gil_waits = 200000;
-	assert_findings(*state, "cpu-bound-threads serve 8000");
+	assert_findings(*state, "");
 }
 
 static void an_unseen_holder_and_losses_are_admitted(void **state)
@@ -235,9 +127,15 @@ static void an_unseen_holder_and_losses_are_admitted(void **state)
 	assert_contains(text, "3 stacks");
 }
 
+static void stall(struct case_file *file, const struct thread_report *thread, uint32_t stack)
+{
+	add(file, VIEW_GIL_BLAME, thread, stack, IN_LONG_HOLD, 5000);
+	add(file, VIEW_GIL_HELD, thread, stack, IN_LONG_HOLD, 5000);
+}
+
 static json_t *json_for_stall_at(struct case_file *file, uint32_t stack)
 {
-	add(file, VIEW_GIL_BLAME, worker(file, "serve", 1, 5000, 10), stack, IN_LONG_HOLD, 5000);
+	stall(file, worker(file, "serve", 1, 5000, 10), stack);
 	return parse(WRITTEN(why_json_write(out, diagnose(file))));
 }
 
@@ -286,7 +184,7 @@ static void unsampled_time_is_stated_but_not_ranked(void **state)
 	blame(file, thread, "handle", IN_HOLD, 1000);
 	assert_findings(file, "cpu-bound-threads handle 5000");
 	text = screen_of(file);
-	assert_contains(text, "80.0%, in threads that ran too briefly");
+	assert_contains(text, "80%, in threads that ran too briefly");
 	blockers = blockers_rank(file->profile);
 	assert_string_equal(g_array_index(blockers, struct blocker, 0).name->function, "handle");
 	assert_int_equal(g_array_index(blockers, struct blocker, 1).culprit.ns, 4000 * MS);
@@ -316,9 +214,8 @@ static void many_processes_with_wild_names_fit_one_clean_screen(void **state)
 		g_autofree char *name = g_strdup_printf("\033[2J\n%d%s", i % 20, padding);
 
 		add_process(*state, 1000 * i, i % 50 ? GIL_SCHEDULER : GIL_UNSUPPORTED);
-		add(*state, VIEW_GIL_BLAME, worker(*state, name, 1, 5000, 10),
-		    call(*state, call(*state, EMPTY_STACK, name, name), name, LIBRARY "re.py"),
-		    IN_GC, 5000);
+		stall(*state, worker(*state, name, 1, 5000, 10),
+		      call(*state, call(*state, EMPTY_STACK, name, name), name, LIBRARY "re.py"));
 	}
 	text = screen_of(*state);
 	assert_null(strchr(text, '\033'));
@@ -327,13 +224,12 @@ static void many_processes_with_wild_names_fit_one_clean_screen(void **state)
 
 int main(void)
 {
-#define TEST(name) cmocka_unit_test_setup_teardown(name, open_case, close_case)
 	const struct CMUnitTest tests[] = {
 		TEST(each_wait_is_counted_once),
 		TEST(the_start_of_a_long_hold_is_part_of_it),
 		TEST(a_stray_long_hold_does_not_hide_computing_threads),
 		TEST(short_turns_without_a_hog_are_no_convoy),
-		TEST(a_rare_wait_is_healthy),
+		TEST(a_rare_wait_is_no_finding),
 		TEST(a_holder_without_a_cpu_is_starvation),
 		TEST(taking_turns_on_one_cpu_is_starvation),
 		TEST(only_slow_hand_overs_are_starvation),

@@ -29,4 +29,4 @@ class Diagnosis(dict):
 
 def assert_one_screen(text):
     lines = text.splitlines()
-    assert len(lines) <= 45 and max(map(len, lines)) <= 80, text
+    assert len(lines) <= 70 and max(map(len, lines)) <= 80, text

@@ -1,0 +1,129 @@
+#include "analysis/wait_sites.h"
+
+#include "analysis/modules.h"
+
+/* The first that matches counts. The outermost of a stack's innermost such frames names the wait.
+ */
+static const struct {
+	const char *file;
+	const char *function; /* NULL for any */
+	enum primitive primitive;
+} primitives[] = {
+	{"threading.py", "join", PRIMITIVE_JOIN},
+	{"threading.py", "_wait_for_tstate_lock", PRIMITIVE_JOIN},
+	{"threading.py", "_shutdown", PRIMITIVE_JOIN},
+	{"threading.py", "acquire", PRIMITIVE_SEMAPHORE},
+	{"threading.py", "release", PRIMITIVE_SEMAPHORE},
+	{"threading.py", "start", PRIMITIVE_EVENT},
+	{"threading.py", "set", PRIMITIVE_EVENT},
+	{"threading.py", "_wait", PRIMITIVE_EVENT},
+	{"threading.py", "__enter__", PRIMITIVE_NONE},
+	{"threading.py", "__exit__", PRIMITIVE_NONE},
+	{"threading.py", NULL, PRIMITIVE_CONDITION},
+	{"queue.py", "join", PRIMITIVE_JOIN},
+	{"queue.py", NULL, PRIMITIVE_QUEUE},
+	{"concurrent/futures/thread.py", "shutdown", PRIMITIVE_FUTURE},
+	{"concurrent/futures/thread.py", "submit", PRIMITIVE_QUEUE},
+	{"concurrent/futures/process.py", "shutdown", PRIMITIVE_FUTURE},
+	{"concurrent/futures/process.py", "_chain_from_iterable_of_lists", PRIMITIVE_FUTURE},
+	{"concurrent/futures/_base.py", NULL, PRIMITIVE_FUTURE},
+	{"multiprocessing/pool.py", "get", PRIMITIVE_FUTURE},
+	{"multiprocessing/pool.py", "wait", PRIMITIVE_FUTURE},
+	{"multiprocessing/pool.py", "next", PRIMITIVE_FUTURE},
+	{"multiprocessing/process.py", "join", PRIMITIVE_JOIN},
+	{"multiprocessing/popen_fork.py", NULL, PRIMITIVE_JOIN},
+	{"multiprocessing/queues.py", NULL, PRIMITIVE_QUEUE},
+	{"multiprocessing/connection.py", NULL, PRIMITIVE_QUEUE},
+	{"multiprocessing/synchronize.py", "wait", PRIMITIVE_EVENT},
+	{"multiprocessing/synchronize.py", NULL, PRIMITIVE_NONE},
+	{"selectors.py", NULL, PRIMITIVE_NONE},
+};
+
+/* Returns whether the frame is part of a primitive. */
+static bool read_primitive(struct wait_site *site, const struct frame *frame)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(primitives); i++) {
+		enum primitive found = primitives[i].primitive;
+
+		if (!modules_match(frame->file, primitives[i].file) ||
+		    (primitives[i].function &&
+		     !modules_function_is(frame->function, primitives[i].function)))
+			continue;
+		/* Event.wait and Barrier.wait are a `wait` that calls Condition's `wait`. */
+		if (found == PRIMITIVE_CONDITION && site->primitive != PRIMITIVE_NONE)
+			found = modules_function_is(frame->function, "wait") ? PRIMITIVE_EVENT
+									     : site->primitive;
+		site->primitive = found ?: site->primitive;
+		return true;
+	}
+	return false;
+}
+
+static bool names_a_pool(const struct frame *frame)
+{
+	const char *path = modules_path(frame->file);
+
+	return strstr(path, "/pool") || strstr(path, "pool.py") || strstr(frame->function, "Pool.");
+}
+
+struct wait_site wait_sites_read(const struct origins *origins, uint32_t stack)
+{
+	const struct stack_table *stacks = origins_stacks(origins);
+	struct wait_site site = {0};
+	bool dispatched = false;
+
+	for (; stack != EMPTY_STACK; stack = stack_parent(stacks, stack)) {
+		const struct dispatcher *dispatcher = origins_dispatcher_at(origins, stack);
+		const struct frame *frame = stack_frame(stacks, stack);
+		enum origin origin = origins_at(origins, stack);
+		bool standard = origin == ORIGIN_STANDARD_LIBRARY;
+
+		if (origin == ORIGIN_NOT_PYTHON ||
+		    (!site.caller && standard && !dispatcher && read_primitive(&site, frame)))
+			continue;
+		if (!site.caller) {
+			site.caller = frame;
+			site.awaits_work =
+				(dispatcher && site.primitive != PRIMITIVE_NONE) ||
+				(standard && modules_function_is(frame->function, "accept"));
+		}
+		if (dispatcher) {
+			site.job = MAX(site.job, dispatcher->job);
+			dispatched = true;
+		} else if (!dispatched) {
+			site.in_pool |= !site.depth && !standard && origin != ORIGIN_USER &&
+					names_a_pool(frame);
+			site.in_subprocess |=
+				standard && modules_match(frame->file, "subprocess.py");
+			site.in_coroutine |= frame->coroutine;
+			site.depth += origin >= ORIGIN_PACKAGE &&
+				      (!site.depth || strcmp(frame->function, "<module>") != 0);
+		}
+	}
+	return site;
+}
+
+bool wait_sites_looks_idle(const struct wait_site *site, enum activity activity)
+{
+	if (site->awaits_work)
+		return true;
+	if (site->in_coroutine || site->in_pool || site->in_subprocess || site->job == JOB_REQUEST)
+		return false;
+	switch (activity) {
+	case SLEEP_LOCK:
+		if (!site->depth)
+			return true;
+		return site->primitive != PRIMITIVE_NONE &&
+		       site->primitive != PRIMITIVE_SEMAPHORE &&
+		       (site->job == JOB_NONE || site->depth == 1);
+	case SLEEP_POLL:
+	case SLEEP_TIMER:
+	case SLEEP_PIPE:
+	case SLEEP_CHILD:
+	case SLEEP_OTHER:
+	case ACTIVITY_UNKNOWN:
+		return site->job == JOB_NONE;
+	default:
+		return false;
+	}
+}
