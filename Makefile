@@ -82,6 +82,10 @@ $(BUILD)/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/rootless.a
 	@mkdir -p $(@D)
 	$(CLANG) $(SANITIZERS) -o $@ $^ $(LIBRARIES) -lcmocka
 
+# These tests run the BPF programs, compiled for the host.
+$(filter $(BUILD)/unit/test_kernel_%,$(UNIT_TESTS)): $(BUILD)/sanitized/tests/unit/kernel/kernel.o
+$(BUILD)/sanitized/tests/unit/kernel/kernel.o $(BUILD)/tidy/tests/unit/kernel/kernel.ok: C_OPTIONS += -Ivmlinux
+
 $(BUILD)/fuzz/%: $(BUILD)/sanitized/tests/fuzz/%.o $(BUILD)/sanitized/rootless.a
 	@mkdir -p $(@D)
 	$(CLANG) $(SANITIZERS) -fsanitize=fuzzer -o $@ $^ $(LIBRARIES)
@@ -94,7 +98,7 @@ include tools/stress.mk
 include tools/bench.mk
 include tools/packaging.mk
 
--include $(wildcard $(BUILD)/*.d $(BUILD)/*/src/*/*.d $(BUILD)/*/tests/*/*.d $(BUILD)/*/bpf/*.d)
+-include $(wildcard $(BUILD)/*.d $(BUILD)/*/src/*/*.d $(BUILD)/*/tests/*/*.d $(BUILD)/*/tests/*/*/*.d $(BUILD)/*/bpf/*.d)
 
 # A header that was removed is still named in the dependency files of an older build.
 src/%.h: ;

@@ -82,7 +82,9 @@ struct bpf_iter__task {
 	struct task_struct *task;
 };
 
+#ifdef __bpf__
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+#endif
 
 #if defined(__TARGET_ARCH_x86)
 struct pt_regs {
@@ -281,4 +283,6 @@ struct task_struct {
 	struct thread_struct thread;
 };
 
+#ifdef __bpf__
 #pragma clang attribute pop
+#endif

@@ -34,6 +34,8 @@ struct gil_record {
 struct python_process {
 	__u64 image; /* the rest means nothing to a thread of another image */
 	struct python_runtime runtime;
+	__u64 frozen_ns; /* the last freeze by cgroup v1: see bpf/core/freezer.h */
+	__u64 thawed_ns; /* 0 while it lasts */
 	struct gil_record gils[GILS_PER_PROCESS];
 };
 

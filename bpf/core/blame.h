@@ -56,6 +56,12 @@ __noinline __u64 blame_collect(struct gil_record *gil, __u64 now)
 	return owed;
 }
 
+/* Waiters that are frozen in place stay in the count, though their time is no waiting. */
+static __always_inline __u64 blame_unless_frozen(const struct thread *thread, __u64 owed_ns)
+{
+	return thread->clock.frozen ? 0 : owed_ns;
+}
+
 /* `change` is 1 for a thread that starts to wait, and -1 for one that stops. */
 static __always_inline void blame_count_waiter(struct gil_record *gil, __u64 change, __u64 now)
 {
@@ -98,10 +104,10 @@ static __always_inline void blame_leave_waiters(struct thread *thread, struct gi
 {
 	if (!blame_remove_waiter(thread, gil, now))
 		return;
-	thread->waiter.counted_ns = now - thread->clock.out_ns;
+	thread->waiter.counted_ns = thread->clock.frozen ? 0 : now - thread->clock.out_ns;
 	gil->waiter_left_ns = now;
 	if (gil->free) {
-		thread->waiter.free_ns = blame_collect(gil, now);
+		thread->waiter.free_ns = blame_unless_frozen(thread, blame_collect(gil, now));
 		gil->free = false;
 		blame_begin_hold(gil, now);
 	}

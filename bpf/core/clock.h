@@ -109,16 +109,13 @@ static __always_inline void clock_switch_in(struct task_struct *task, struct thr
 		thread->interrupt_ns = cpu_interrupt_ns(task);
 }
 
-/*
- * How much of the `skipped_ns` that the CPU clock left out of this slice went to interrupts. That
- * counts as CPU time, as it does on other kernels.
- */
+/* What interrupts took of this slice. That counts as CPU time, as it does on other kernels. */
 static __always_inline __u64 clock_interrupts(struct task_struct *task, const struct thread *thread,
-					      __u64 skipped_ns)
+					      __u64 limit_ns)
 {
 	if (!clock_skips_interrupts())
 		return 0;
-	return min_u64(sub_saturating(cpu_interrupt_ns(task), thread->interrupt_ns), skipped_ns);
+	return min_u64(sub_saturating(cpu_interrupt_ns(task), thread->interrupt_ns), limit_ns);
 }
 
 /* Accounts for the cycle that ends with this switch-out. clock_begin() must follow. */
@@ -141,9 +138,7 @@ static __always_inline void clock_end(struct task_struct *task, struct thread *t
 	cycle->out_ns = clock->out_ns;
 	cycle->in_ns = clock->in_ns;
 	cycle->end_ns = now;
-	clock->runtime -= clock_interrupts(
-		task, thread,
-		sub_saturating(now - clock->in_ns, sub_saturating(runtime, clock->runtime)));
+	clock->runtime -= clock_interrupts(task, thread, now - clock->in_ns);
 	clock_split(clock, sub_saturating(runtime, clock->runtime), queued, cycle);
 	clock_add_totals(thread, cycle);
 	/* CPU time that did not fit carries over, unless it predates the trace. */
@@ -163,6 +158,7 @@ static __always_inline void clock_begin(struct task_struct *task, struct thread 
 	clock->out_seen = true;
 	clock->in_seen = true;
 	clock->stopped = stopped;
+	clock->frozen = false;
 }
 
 /*

@@ -9,9 +9,6 @@
 #include "core/gil_futex.h"
 #include "core/handovers.h"
 
-/* Going from a forced switch to waiting for the GIL again takes far less than this. */
-#define BRIEF_SLICE_NS (100 * NS_PER_US)
-
 /* A stop this long is left out of the wait that it interrupts. A sampling profiler's are shorter.
  */
 #define LONG_STOP_NS (10 * NS_PER_MS)
@@ -126,18 +123,24 @@ __noinline int wait_close(struct thread *thread, __u64 end_ns)
 	return 0;
 }
 
-/* At the end of a stop. Moves an open wait later by the stop's length, if that was long. */
-static __always_inline void wait_skip_stop(struct thread *thread, __u64 stop_ns)
+/* At a switch-in. If it ends a long stop, moves an open wait later by the length of that. */
+__noinline int wait_skip_stop(struct thread *thread, __u64 now)
 {
-	struct hold_watch *watch = &thread->watch;
+	struct hold_watch *watch;
+	__u64 stop_ns;
 
-	if (!thread->wait.start_ns || stop_ns < LONG_STOP_NS)
-		return;
+	if (!thread || !thread->clock.stopped || !thread->wait.start_ns)
+		return 0;
+	stop_ns = now - thread->clock.out_ns;
+	if (stop_ns < LONG_STOP_NS)
+		return 0;
+	watch = &thread->watch;
 	thread->wait.start_ns += stop_ns;
 	watch->number_since_ns += stop_ns;
 	watch->resumed_ns += stop_ns;
 	if (watch->since_ns)
 		watch->since_ns += stop_ns;
+	return 0;
 }
 
 /* The state machine's step at a switch-out. A wait is open afterwards if the thread is in one. */

@@ -6,6 +6,9 @@
 
 #include "core/thread.h"
 
+/* A thread that only retries, or goes from a forced switch to waiting, runs for far less. */
+#define BRIEF_SLICE_NS (100 * NS_PER_US)
+
 #define HANDOVERS 4
 #define HANDOVER_LOGS 4096
 
@@ -71,7 +74,7 @@ __noinline int handover_went_to(struct thread *thread, struct handover_log *log,
 		const struct handover *handover = &log->handovers[number % HANDOVERS];
 
 		if (number == salted_number(thread, thread->wait.switch_number))
-			break;
+			return false;
 		if (handover->number != number) {
 			handover_record(log, number, thread->tstate, now);
 			return true;
@@ -79,9 +82,10 @@ __noinline int handover_went_to(struct thread *thread, struct handover_log *log,
 		if (handover->holder == (__u32)thread->tstate)
 			return true;
 		if (handover->time_ns <= thread->clock.in_ns)
-			break;
+			return false;
 	}
-	return false;
+	/* The thread has run through more hand-overs than the log holds. */
+	return now - thread->clock.in_ns > BRIEF_SLICE_NS;
 }
 
 /*

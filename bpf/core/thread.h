@@ -31,6 +31,7 @@ struct thread_clock {
 	bool out_seen;	   /* false if out_ns is only when tracing or the thread began */
 	bool in_seen;	   /* false if in_ns is only when tracing began */
 	bool stopped;	   /* off_state is STATE_SLEEP, and the reason is SLEEP_STOPPED */
+	bool frozen;	   /* stopped, with waiters that may have been left in the count */
 	bool gil_gap;	   /* off_state is STATE_SLEEP, but may be a wait for a GIL not yet found */
 	__u8 sleep_reason; /* enum activity; ACTIVITY_UNKNOWN if not asleep, or not looked into */
 };

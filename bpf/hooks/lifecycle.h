@@ -290,6 +290,11 @@ static __always_inline void thread_task_iter(struct seq_file *output, struct tas
 		thread = thread_adopt(task, task_iter_ns);
 	if (!thread)
 		return;
+	/* From Linux 6.7, a thread that was frozen in place when adopted sleeps on after the thaw.
+	 */
+	if (thread->clock.stopped && !thread->clock.out_seen && !thread->clock.in_ns &&
+	    task->__state != TASK_RUNNING && !task_is_stopped(task))
+		thread->clock.stopped = false;
 	thread_copy(copy, thread);
 	if (!copy->live)
 		return;

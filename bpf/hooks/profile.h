@@ -214,7 +214,7 @@ static __always_inline void profile_switch_in(struct task_struct *task, struct t
 		blame_leave_waiters(thread, gil, now);
 		return;
 	}
-	offcpu->blame_ns = blame_collect(gil, now);
+	offcpu->blame_ns = blame_unless_frozen(thread, blame_collect(gil, now));
 	if (offcpu->blame_ns) {
 		thread->blocker.caused_waiting = true;
 		blame_offer_stack(thread, gil, offcpu->stack, offcpu->tags,

@@ -1,6 +1,7 @@
 /* Brings a thread's record up to a given instant, in the middle of whatever the thread is doing. */
 #pragma once
 
+#include "core/freezer.h"
 #include "core/gil_gap.h"
 #include "hooks/loop.h"
 #include "hooks/profile.h"
@@ -48,7 +49,7 @@ static __always_inline void snapshot_blame(struct task_struct *task, struct thre
 		return;
 	owed = blame_owed(gil, now);
 	if (holds_off_cpu)
-		record->open_cycle.blame_ns = owed;
+		record->open_cycle.blame_ns = blame_unless_frozen(thread, owed);
 	else
 		record->totals.running_blame_ns += owed;
 	if (owed || thread->blocker.caused_waiting) {
@@ -70,6 +71,8 @@ static __always_inline void snapshot_settle(struct task_struct *task, struct thr
 	record->gil = thread->gil;
 	record->totals.counters[COUNTER_PAGE_FAULTS] =
 		task_page_faults(task) - thread->faults_before;
+	if (!thread->clock.in_ns && freezer_may_matter(thread, now))
+		freezer_apply(thread, python_of(task, thread), now, false);
 	clock_settle(task, thread, now, &record->open_cycle);
 	gap_end(task, thread, &record->open_cycle);
 	snapshot_wait(thread, &record->open_cycle);

@@ -1,6 +1,7 @@
 /* What happens at a context switch. `stacks` is a compile-time constant. */
 #pragma once
 
+#include "core/freezer.h"
 #include "core/gil_gap.h"
 #include "hooks/loop.h"
 #include "hooks/scope.h"
@@ -94,8 +95,10 @@ static __always_inline void switch_in(struct task_struct *task, struct thread *t
 	if (thread->clock.in_ns && thread->clock.out_seen)
 		count_loss(LOSS_SWITCHES);
 	clock_switch_in(task, thread, now);
-	if (thread->clock.stopped)
-		wait_skip_stop(thread, now - thread->clock.out_ns);
+	if (freezer_may_matter(thread, now)) {
+		freezer_apply(thread, python_of(task, thread), now, true);
+		wait_skip_stop(thread, now);
+	}
 	if (stacks && settings.profile)
 		profile_switch_in(task, thread, now);
 }
@@ -156,6 +159,8 @@ static __always_inline void switch_out(void *ctx, struct task_struct *task, stru
 	else if (stacks && !profile && view.block != BLOCK_NONE)
 		python = python_of(task, thread);
 	clock_begin(task, thread, now, state_after_switch(thread, &view), view.stopped);
+	if (view.stopped)
+		freezer_mark(thread, now);
 	if (settings.sleep_reasons && thread->clock.off_state == STATE_SLEEP &&
 	    !thread->clock.stopped) {
 		sleep_explain_current(thread);
