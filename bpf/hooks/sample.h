@@ -18,7 +18,7 @@ static __always_inline void sample_classify(struct thread *thread, bool in_kerne
 	if (in_kernel && task_syscall(task).number < 0 && faults != thread->sampled_faults)
 		key->tags |= IN_PAGE_FAULT;
 	thread->sampled_faults = faults;
-	if (loop_is_long(&thread->loop, 0, settings.loop_step_ns))
+	if (settings.loop_step_ns && loop_is_long(&thread->loop, 0, settings.loop_step_ns))
 		key->tags |= IN_LOOP_STEP; /* user space confirms it by the frames */
 	if (in_kernel)
 		key->activity = RUNNING_KERNEL;

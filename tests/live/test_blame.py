@@ -162,3 +162,10 @@ def test_threads_too_short_to_sample_borrow_their_siblings_stacks(gilscope, work
 def test_holders_during_a_sleeping_finalizer_are_not_collecting(gilscope, workload):
     blame, _ = gilscope.record(workload("holders.py", "sleeping_finalizer"), *BLAME)
     assert blame.weight("keep_wanting", "[gc]") < 0.1 * blame.weight("keep_wanting")
+
+
+def test_holder_that_takes_the_gil_straight_back_is_blamed(gilscope, workload):
+    commands = [["record", "--view", view, "-o", "-"] for view in ["gil-wait", "gil-blame"]]
+    tracers = trace_together(gilscope, workload("retaker.py"), *commands)
+    waiting, blame = (tracer.folded() for tracer in tracers)
+    assert blame.weight("writer") > 0.8 * waiting.weight("napper")

@@ -66,6 +66,20 @@ def test_moving_in_and_out(gilscope, workload, cgroup, source):
         assert sum(row["on_cpu_ns"] for row in rows) >= rival["cpu_ns"]
 
 
+def test_stacks_keep_their_names_after_a_return(gilscope, workload, cgroup):
+    target = workload("endless_spinners.py", 2, under=inside(cgroup)).get_going()
+    recorder = gilscope.start("record", "-c", cgroup, "--view", "gil-blame", "-o", "-")
+    watcher = gilscope.start("hist", "-c", cgroup, "--json", 0.2)
+    for place in [cgroup, ROOT, cgroup]:
+        move(target, place)
+        present = {target.pid} if place == cgroup else set()
+        wait_until(lambda present=present: pids(watcher.next_report()) == present, "the move")
+        watcher.next_report()
+    blame = recorder.stop().folded()
+    assert blame.weight("[unknown code]") == 0
+    assert blame.weight("compute") > 0.5 * blame.total()
+
+
 def test_record_of_a_service_that_starts_later(gilscope, workload, cgroup):
     tracer = gilscope.start("record", "-c", cgroup, "--view", "gil-blame", "-o", "-")
     workload("one_hold.py", 500_000, under=inside(cgroup)).run()

@@ -19,10 +19,14 @@ def delay_ns(rival):
 
 
 def assert_waits(process, truth, tids=None):
+    """A rival's own clocks cover its job, but not the moments of its life before and after."""
     for thread, rival in rows(process, truth, tids):
         assert thread["gil_waits"] > 0
-        assert 0.9 * delay_ns(rival) <= thread["gil_wait_ns"] <= truth["span_ns"] - rival["cpu_ns"]
-        assert thread["on_cpu_ns"] >= rival["cpu_ns"]
+        assert 0.95 * delay_ns(rival) <= thread["gil_wait_ns"]
+        held_up_ns = thread["gil_wait_ns"] + thread["run_queue_ns"]
+        assert 0.99 * (rival["wall_ns"] - rival["cpu_ns"]) <= held_up_ns
+        assert thread["gil_wait_ns"] <= truth["span_ns"] - rival["cpu_ns"]
+        assert rival["cpu_ns"] <= thread["on_cpu_ns"] <= rival["cpu_ns"] + 0.05 * truth["span_ns"]
 
 
 def assert_contended(process, truth, source=(), tids=None):
@@ -36,6 +40,9 @@ def assert_contended(process, truth, source=(), tids=None):
 
 def assert_blamed(blame, truth, *names):
     """Stacks of the gil-blame view with these names account for the rivals' waiting."""
-    waited_ns = sum(map(delay_ns, truth["threads"].values()))
-    assert 0.7 * waited_ns <= blame.weight(*names) * 1000 <= 2 * truth["span_ns"]
+    rivals = truth["threads"].values()
+    least_ns = 0.9 * sum(map(delay_ns, rivals))
+    # The thread that starts the rivals waits for them a little too.
+    most_ns = 1.15 * sum(truth["span_ns"] - rival["cpu_ns"] for rival in rivals)
+    assert least_ns <= blame.weight(*names) * 1000 <= most_ns
     assert blame.weight(*names) > 0

@@ -1,0 +1,42 @@
+"""Profilers and signals that stop the target neither split, hide nor invent a wait."""
+
+import json
+import os
+import signal
+from pathlib import Path
+
+from support import installed
+from support.child import wait_until
+from support.outputs import only
+from support.stops import assert_stop_is_no_wait
+
+
+def test_wait_that_py_spy_interrupts_is_one_wait(gilscope, workload, spawn, tmp_path):
+    target = workload("one_hold.py", 1_000_000)
+    samples = tmp_path / "samples"
+    command = ["record", "--pid", target.pid, "--idle", "--format", "raw", "--output", samples]
+    spy = spawn(installed.tool("py-spy"), *command)
+    spy.read_line("py-spy>")
+    stalls = gilscope.start("stalls", target, "--json", "--min", "200ms")
+    report, truth = gilscope.hist(target)
+    spy.stop()
+
+    lines = [line for line in samples.read_text().splitlines() if ";hold (" in line]
+    assert sum(int(line.split()[-1]) for line in lines) > 10, "py-spy stopped it during the hold"
+    waiter = report.thread("waiter")
+    assert waiter["gil_waits"] < 5
+    assert waiter["gil_wait_max_ns"] > 0.95 * waiter["gil_wait_ns"] > truth["holder"]["hold_ns"] / 4
+    entries = [json.loads(line) for line in stalls.stop().stdout.splitlines()]
+    stall = only(each for each in entries if each["type"] == "stall" and not each["ongoing"])
+    assert stall["cause"] == "hold"
+
+
+def test_stopped_process_is_not_waiting(gilscope, workload):
+    target = workload("endless_spinners.py", 2).get_going()
+
+    def stop():
+        os.kill(target.pid, signal.SIGSTOP)
+        statuses = list(Path(f"/proc/{target.pid}/task").glob("*/status"))
+        wait_until(lambda: all("State:\tT" in each.read_text() for each in statuses), "the stop")
+
+    assert_stop_is_no_wait(gilscope, target, stop, lambda: os.kill(target.pid, signal.SIGCONT), 1)
