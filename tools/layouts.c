@@ -93,7 +93,9 @@ static void print_interpreter(void)
 	VALUE(stop_the_world_to_qsbr,
 	      offsetof(PyInterpreterState, qsbr) - offsetof(PyInterpreterState, stoptheworld));
 	OFFSET(qsbr_array, struct _qsbr_shared, array);
-	OFFSET(qsbr_count, struct _qsbr_shared, size);
+	_Static_assert(
+		offsetof(struct _qsbr_shared, size) - offsetof(struct _qsbr_shared, array) - 8 <= 8,
+		"the size is no longer one of the two words after the array");
 	VALUE(qsbr_entry_size, sizeof(struct _qsbr_pad));
 	OFFSET(qsbr_entry_shared, struct _qsbr_thread_state, shared);
 #endif

@@ -5,7 +5,11 @@
 #include <stdbool.h>
 
 #define HAVE_DECL_BASENAME 1 /* or libiberty.h declares its own */
+#if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
+#else
+#include <demangle.h> /* Red Hat's binutils-devel */
+#endif
 
 #define MAX_DEMANGLED_BYTES 2048
 

@@ -60,8 +60,9 @@ static int read_symbols(const struct process *process, const struct mapping *map
 	error = -ENOEXEC;
 	if (elf_file_load_bias(file, mapping, &bias) == 0) {
 		symbols->runtime = find_runtime(file, is_program, bias);
+		symbols->exports_functions = exported(file, "Py_GetVersion", bias);
 		/* Before 3.7 there is no runtime, but the version is still worth reporting. */
-		if (symbols->runtime || exported(file, "Py_GetVersion", bias))
+		if (symbols->runtime || symbols->exports_functions)
 			error = 0;
 	}
 	if (!error) {
@@ -125,44 +126,75 @@ static struct python *python_new(struct process *process, const struct mapping *
 	return python;
 }
 
-/* A process can map several runtimes, of which it has usually started one. */
+struct search {
+	struct process *process;
+	const GArray *mappings;
+	struct python *best;
+	int best_status;
+	int failure;
+};
+
+/* `status` is that of reading the symbols. */
+static void try_file(struct search *search, const struct mapping *mapping,
+		     const struct python_symbols *symbols, int status)
+{
+	struct python *found = NULL;
+
+	if (status == 0) {
+		found = python_new(search->process, mapping, symbols);
+		status = !symbols->runtime || is_writable(search->mappings, symbols->runtime)
+				 ? python_load(found)
+				 : PYTHON_STARTING;
+	}
+	/* A file that we may not open could be the one, so "absent" would be a guess. */
+	if (status == -ESRCH || status == -EPERM || status == -EACCES || status == -EMFILE)
+		search->failure = status;
+	if (status > search->best_status) {
+		python_unref(search->best);
+		search->best = g_steal_pointer(&found);
+		search->best_status = status;
+	}
+	python_unref(found);
+}
+
+/*
+ * A process can map several runtimes, of which it has usually started one. A program that has the
+ * runtime but exports no functions either links CPython in, or holds libpython's runtime by a copy
+ * relocation. The library then uses that copy, and its own stays as it was loaded.
+ */
 int python_find(struct python_finder *finder, struct process *process, struct python **python)
 {
 	g_autoptr(GArray) mappings = process_mappings(process);
-	struct python *best = NULL;
-	int best_status = PYTHON_ABSENT;
-	int failure = 0;
+	struct search search = {process, mappings, .best_status = PYTHON_ABSENT};
+	struct python_symbols program = {0};
+	const struct mapping *program_code = NULL;
 	int files = 0;
 
 	if (!mappings)
 		return -errno;
-	for (guint i = 0; i < mappings->len && best_status != PYTHON_READY; i++) {
+	for (guint i = 0; i < mappings->len && search.best_status != PYTHON_READY; i++) {
 		const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
 		struct python_symbols symbols = {0};
-		struct python *found = NULL;
 		int status;
 
 		if (!mapping->executable || !mapping->inode)
 			continue;
 		status = examine_file(finder, process, mapping, files++ == 0, &symbols);
-		if (status == 0) {
-			found = python_new(process, mapping, &symbols);
-			status = !symbols.runtime || is_writable(mappings, symbols.runtime)
-					 ? python_load(found)
-					 : PYTHON_STARTING;
+		if (status == 0 && !symbols.exports_functions && !program_code) {
+			program = symbols;
+			program_code = mapping;
+			continue;
 		}
-		/* A file that we may not open could be the one, so "absent" would be a guess. */
-		if (status == -ESRCH || status == -EPERM || status == -EACCES || status == -EMFILE)
-			failure = status;
-		if (status > best_status) {
-			python_unref(best);
-			best = g_steal_pointer(&found);
-			best_status = status;
+		try_file(&search, mapping, &symbols, status);
+		if (status == 0 && program_code && search.best_status != PYTHON_READY) {
+			symbols.runtime = program.runtime;
+			try_file(&search, mapping, &symbols, status);
 		}
-		python_unref(found);
 	}
-	if (!best)
-		return failure;
-	*python = best;
-	return best_status;
+	if (program_code && search.best_status != PYTHON_READY)
+		try_file(&search, program_code, &program, 0);
+	if (!search.best)
+		return search.failure;
+	*python = search.best;
+	return search.best_status;
 }

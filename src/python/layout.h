@@ -24,7 +24,6 @@ struct python_offsets {
 	uint32_t gc_collecting;
 	uint32_t stop_the_world_to_qsbr;
 	uint32_t qsbr_array;
-	uint32_t qsbr_count;
 	uint32_t qsbr_entry_size;
 	uint32_t qsbr_entry_shared;
 	uint32_t tstate_next;

@@ -63,7 +63,6 @@ ROW(managed_values_before,      NONE,            NONE,           NONE,          
 ROW(object_size,                16,              16,             16,             16,             16,             16,             32,             16,             32,             16,             32)
 ROW(object_type,                8,               8,              8,              8,              8,              AT(360),        AT(360),        AT(408),        AT(408),        AT(472),        AT(472))
 ROW(qsbr_array,                 NONE,            NONE,           NONE,           NONE,           NONE,           NONE,           16,             NONE,           16,             NONE,           16)
-ROW(qsbr_count,                 NONE,            NONE,           NONE,           NONE,           NONE,           NONE,           24,             NONE,           32,             NONE,           32)
 ROW(qsbr_entry_shared,          NONE,            NONE,           NONE,           NONE,           NONE,           NONE,           8,              NONE,           8,              NONE,           8)
 ROW(qsbr_entry_size,            NONE,            NONE,           NONE,           NONE,           NONE,           NONE,           64,             NONE,           64,             NONE,           64)
 ROW(runtime_collecting,         544,             NONE,           NONE,           NONE,           NONE,           NONE,           NONE,           NONE,           NONE,           NONE,           NONE)

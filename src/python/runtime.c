@@ -1,4 +1,4 @@
-/* Works out a runtime's layout, and believes it only if the target's memory bears it out. */
+/* Works out a runtime's layout, and checks it against the target's memory. */
 #include "python/runtime.h"
 
 #include <errno.h>
@@ -7,6 +7,8 @@
 
 #define GIL_NOT_CREATED (-1)
 #define INTERPRETER_SCAN (32 << 10)
+/* The count follows the array, but patch releases of 3.14 have put a word between the two. */
+#define QSBR_COUNT_PLACES 2
 #define ATTEMPTS 3
 #define RETRY_DELAY_US 1000
 
@@ -73,19 +75,21 @@ static uint32_t find_stop_the_world(const struct python *python, uint64_t interp
 	const struct python_offsets *offsets = &python->offsets;
 	g_autofree uint64_t *words = g_malloc(INTERPRETER_SCAN);
 	size_t array = offsets->qsbr_array / sizeof(*words);
-	size_t count = offsets->qsbr_count / sizeof(*words);
 
 	if (process_read(python->process, interpreter, words, INTERPRETER_SCAN))
 		return 0;
-	for (size_t i = 0; i + MAX(array, count) < INTERPRETER_SCAN / sizeof(*words); i++) {
-		uint64_t last =
-			words[i + array] + (words[i + count] - 1) * offsets->qsbr_entry_size;
-
+	for (size_t i = 0; i + array + QSBR_COUNT_PLACES < INTERPRETER_SCAN / sizeof(*words); i++) {
 		/* It starts with a sequence number, which is always odd. */
-		if (words[i] & 1 && words[i + array] && words[i + count] &&
-		    python_read_pointer(python, last + offsets->qsbr_entry_shared) ==
-			    interpreter + i * sizeof(*words))
-			return i * sizeof(*words) - offsets->stop_the_world_to_qsbr;
+		for (size_t place = 1;
+		     words[i] & 1 && words[i + array] && place <= QSBR_COUNT_PLACES; place++) {
+			uint64_t count = words[i + array + place];
+			uint64_t last = words[i + array] + (count - 1) * offsets->qsbr_entry_size;
+
+			if (count &&
+			    python_read_pointer(python, last + offsets->qsbr_entry_shared) ==
+				    interpreter + i * sizeof(*words))
+				return i * sizeof(*words) - offsets->stop_the_world_to_qsbr;
+		}
 	}
 	return 0;
 }

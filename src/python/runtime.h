@@ -15,6 +15,7 @@ struct python_symbols {
 	struct elf_range tstate_getter; /* PyGILState_GetThisThreadState */
 	struct elf_range zeroed;
 	uint64_t tls_size;
+	bool exports_functions; /* of CPython, and not just its data */
 };
 
 struct python {
@@ -36,6 +37,8 @@ int python_read_version(struct python *python, const struct published_offsets *p
 
 /* Fills in the rest from `process` and `symbols`. Returns what python_find() does. */
 int python_load(struct python *python);
+
+#define MAX_TSTATES 65536
 
 struct python_tstate {
 	uint64_t address;

@@ -12,11 +12,39 @@ static bool is_late(uint64_t start_ns)
 	return clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns > MAX_CPU_NS;
 }
 
+static bool is_os_thread(const struct python *python, uint64_t thread_id)
+{
+	uint64_t tstate =
+		python_current_tstate(python, thread_id - python->runtime.thread_id_offset);
+
+	return tstate &&
+	       python_read_pointer(python, tstate + python->runtime.layout.tstate_thread_id) ==
+		       thread_id;
+}
+
+/*
+ * gevent and eventlet file the main thread under the id of its greenlet. Its thread state is the
+ * oldest, and so the last in the list.
+ */
+static uint64_t main_thread_id(const struct python *python, uint64_t interpreter, uint64_t key)
+{
+	g_autoptr(GArray) tstates = NULL;
+
+	if (is_os_thread(python, key))
+		return key;
+	tstates = python_tstates(python, MAX_TSTATES);
+	for (guint i = tstates->len; i--;)
+		if (g_array_index(tstates, struct python_tstate, i).interpreter == interpreter)
+			return g_array_index(tstates, struct python_tstate, i).thread_id;
+	return key;
+}
+
 static void add_names(const struct python *python, struct python_heap *heap, uint64_t interpreter,
 		      uint64_t start_ns, GHashTable *names)
 {
 	uint64_t modules = python_heap_word(heap, interpreter + python->offsets.interp_modules);
 	uint64_t threading = python_dict_get(heap, modules, "threading");
+	uint64_t main_thread = python_attribute(heap, threading, "_main_thread");
 	g_autoptr(GArray) active =
 		python_dict_items(heap, python_attribute(heap, threading, "_active"));
 
@@ -25,7 +53,10 @@ static void add_names(const struct python *python, struct python_heap *heap, uin
 		char *name = python_read_string(heap, python_attribute(heap, item->value, "_name"),
 						MAX_NAME_LENGTH);
 		/* The key is pthread_self() as an int, and an int of that size is its own hash. */
-		uint64_t thread_pointer = item->hash - python->runtime.thread_id_offset;
+		uint64_t id = item->value == main_thread
+				      ? main_thread_id(python, interpreter, item->hash)
+				      : item->hash;
+		uint64_t thread_pointer = id - python->runtime.thread_id_offset;
 
 		if (name)
 			g_hash_table_insert(names, GSIZE_TO_POINTER(thread_pointer), name);

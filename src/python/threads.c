@@ -4,7 +4,6 @@
 #include "python/runtime.h"
 
 #define MAX_INTERPRETERS 1024
-#define MAX_TSTATES 65536
 #define MAX_TSTATE_PREFIX 512
 #define WALK_ATTEMPTS 3
 

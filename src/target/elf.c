@@ -1,5 +1,6 @@
 #include "target/elf.h"
 
+#include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
@@ -7,6 +8,8 @@
 #define MAX_SEGMENTS 256
 #define MAX_DYNAMIC_ENTRIES 1024
 #define MAX_HASH_CHAIN 4096
+#define MAX_NOTE_BYTES (4 << 20)
+#define MAX_BUILD_ID_BYTES 64
 #define MAX_TABLE_BYTES (256 << 20)
 #define MAX_NAME 256
 #define VERSION_HIDDEN 0x8000
@@ -320,4 +323,37 @@ int elf_file_section(struct elf_file *file, const char *name, struct elf_range *
 		return -ENOENT;
 	*section = (struct elf_range){header->sh_addr, header->sh_size};
 	return 0;
+}
+
+/* libdw reads whole every note section or, in a file without sections, every note segment. */
+static bool has_modest_notes(Elf *elf)
+{
+	Elf_Scn *section = elf_nextscn(elf, NULL);
+	uint64_t room = MAX_NOTE_BYTES;
+
+	if (!section)
+		return false;
+	for (; section; section = elf_nextscn(elf, section)) {
+		const Elf64_Shdr *header = elf64_getshdr(section);
+
+		if (!header || (header->sh_type == SHT_NOTE &&
+				__builtin_sub_overflow(room, header->sh_size, &room)))
+			return false;
+	}
+	return true;
+}
+
+char *elf_file_build_id(struct elf_file *file)
+{
+	Elf *elf = elf_file_handle(file);
+	const void *id;
+	ssize_t size = has_modest_notes(elf) ? dwelf_elf_gnu_build_id(elf, &id) : 0;
+	GString *text;
+
+	if (size < 2 || size > MAX_BUILD_ID_BYTES)
+		return NULL;
+	text = g_string_new(NULL);
+	for (ssize_t i = 0; i < size; i++)
+		g_string_append_printf(text, "%02x", ((const uint8_t *)id)[i]);
+	return g_string_free(text, false);
 }

@@ -45,3 +45,6 @@ int elf_file_dynamic_symbol(const struct elf_file *file, const char *name,
 int elf_file_static_symbol(struct elf_file *file, const char *name, struct elf_range *symbol);
 
 int elf_file_section(struct elf_file *file, const char *name, struct elf_range *section);
+
+/* In hexadecimal, or NULL. The caller frees it. */
+char *elf_file_build_id(struct elf_file *file);

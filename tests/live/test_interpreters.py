@@ -15,6 +15,7 @@ LINKS = {
     "static": ["-no-pie", "-rdynamic", "-l:libpython3.11.a", "-lm", "-lz", "-lexpat"],
     "static-stripped-unexported": ["-no-pie", "-s", "-l:libpython3.11.a", "-lm", "-lz", "-lexpat"],
     "shared": ["-lpython3.11"],
+    "copy-relocation": ["-DCOPIES_RUNTIME", "-no-pie", "-fno-pie", "-lpython3.11"],
 }
 
 
@@ -185,3 +186,13 @@ def test_blame_stays_with_its_subinterpreter(gilscope, subinterpreters, source):
     blame = tracer.stop().folded()
     assert_blamed(blame, contended, "rival")
     assert not blame.matching("alone")
+
+
+@pytest.mark.parametrize("imported", ["threading, gevent.monkey", "gevent.monkey"])
+def test_the_main_thread_keeps_its_name_under_gevent(gilscope, spawn, imported):
+    installed.require("/usr/lib/python3/dist-packages/gevent")
+    program = f"import {imported}; gevent.monkey.patch_all(); import threading; input('ready\\n')"
+    target = spawn(installed.python(), "-uc", program)
+    target.read_line("ready")
+    report = gilscope.run("hist", "-p", target.pid, "--json", "0.1", "1").report()
+    assert report.thread(target.pid)["name"] == "MainThread"

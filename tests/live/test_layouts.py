@@ -8,7 +8,7 @@ import pytest
 from support import installed
 
 
-@pytest.mark.parametrize("name", installed.INTERPRETERS + installed.FREE_THREADED)
+@pytest.mark.parametrize("name", installed.INTERPRETERS + installed.FREE_THREADED + ["3.14.0t"])
 def test_table_matches_headers(name):
     query = "import sysconfig; print(sysconfig.get_path('include'))"
     include = subprocess.check_output([installed.python(name), "-c", query], text=True).strip()

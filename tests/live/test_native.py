@@ -1,5 +1,6 @@
 """Native stacks, through code that has no frame pointers."""
 
+import json
 import re
 import shutil
 import signal
@@ -217,3 +218,10 @@ def test_numpy_stacks_are_complete(gilscope, workload):
 def test_command_that_blocks_before_its_tables_are_loaded(gilscope):
     stacks = gilscope.run("record", "-o", "-", "--", "sleep", 0.5).folded()
     assert stacks.weight("[sleep]", "__libc_start_main") > 0.9 * stacks.weight("[sleep]")
+
+
+def test_mappings_past_the_limit_are_counted(gilscope, workload, tmp_path):
+    target, recording = workload("many_mappings.py", 4200), tmp_path / "run.gilscope"
+    gilscope.run("record", target, "-d", 0.2, "--native", "-o", recording)
+    lost = json.loads(gilscope.run("report", recording, "--json").stdout)["lost"]
+    assert 4200 - 4096 < lost["libraries_without_tables"] < 200

@@ -73,6 +73,15 @@ def test_code_at_a_reused_address_never_takes_an_old_name(gilscope, workload, in
     }
 
 
+@pytest.mark.parametrize("version", ["3.8", "debian", "3.13"])
+def test_hot_codes_successor_sleeps_under_its_own_name(gilscope, workload, version):
+    target = workload("hot_then_replaced.py", python=installed.python(version))
+    folded, truth = gilscope.record(target)
+    assert truth["reused"]
+    for path in truth["successors"]:
+        assert folded.weight(f"<module> ({path}:1)") >= 0.9e6 * truth["nap_s"], path[-20:]
+
+
 def test_a_dominant_stack_survives_among_thirty_thousand(gilscope, workload):
     folded, truth = gilscope.record(workload("many_paths.py", 15), "--view", "offcpu")
     assert len(folded.matching("branch")) >= 30_000

@@ -1,6 +1,5 @@
 /* Reads every installed interpreter from outside, and compares with its own account of itself. */
 #include <dlfcn.h>
-#include <glob.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <stdarg.h>
@@ -231,6 +230,14 @@ static void sees_the_gil_turned_on(void **state)
 	finish(&target);
 }
 
+/* As in the live tests, what is not installed is skipped visibly, and CI allows no skips. */
+static void is_not_installed(void **state)
+{
+	if (!g_strcmp0(g_getenv("CI"), "true"))
+		fail_msg("%s is missing: run tools/setup test", (char *)*state);
+	skip();
+}
+
 static int test_interpreter(char *path)
 {
 	const struct CMUnitTest everywhere[] = {
@@ -244,14 +251,17 @@ static int test_interpreter(char *path)
 		cmocka_unit_test_prestate(follows_a_thread_into_a_subinterpreter, path)};
 	const struct CMUnitTest free_threaded[] = {
 		cmocka_unit_test_prestate(sees_the_gil_turned_on, path)};
+	const struct CMUnitTest missing[] = {cmocka_unit_test_prestate(is_not_installed, path)};
 	int failures;
 
 	print_message("%s\n", path);
+	if (access(path, X_OK))
+		return cmocka_run_group_tests(missing, NULL, NULL);
 	alarm(DEADLINE_S);
 	failures = cmocka_run_group_tests(everywhere, NULL, NULL);
 	if (g_regex_match_simple("3\\.1[3-9]", path, 0, 0))
 		failures += cmocka_run_group_tests(recent, NULL, NULL);
-	if (g_regex_match_simple("3\\.\\d+t", path, 0, 0))
+	if (g_regex_match_simple("3\\.[\\d.]+t", path, 0, 0))
 		failures += cmocka_run_group_tests(free_threaded, NULL, NULL);
 	return failures;
 }
@@ -270,10 +280,8 @@ static void finds_a_library_as_it_is_loaded_and_started(void **state)
 	assert_int_equal(process_open(getpid(), &process), 0);
 	assert_int_equal(find(process, &python), PYTHON_ABSENT);
 	library = dlopen(name, RTLD_NOW | RTLD_GLOBAL);
-	if (!library) {
-		process_unref(process);
-		skip();
-	}
+	if (!library)
+		fail_msg("%s is missing: run tools/setup test", name);
 	assert_int_equal(find(process, &python), PYTHON_STARTING);
 	python_unref(python);
 
@@ -324,15 +332,18 @@ int main(int count, char **arguments)
 		cmocka_unit_test(decodes_every_kind_of_string),
 		cmocka_unit_test(finds_a_library_as_it_is_loaded_and_started),
 	};
-	g_autofree char *pattern =
-		g_strdup_printf("{/usr/bin/python3,%s/py*/bin/python}",
-				g_getenv("GILSCOPE_CACHE") ?: "/var/cache/gilscope");
-	glob_t installed = {0};
-	int failures = 0;
+	static const char *const names[] = {"3.8",  "3.9",  "3.10",  "3.11",  "3.12",	 "3.13",
+					    "3.14", "3.15", "3.13t", "3.14t", "3.14.0t", "musl"};
+	int failures = count > 1 ? 0 : test_interpreter("/usr/bin/python3");
 
-	glob(pattern, GLOB_BRACE, NULL, &installed);
-	for (char **path = count > 1 ? arguments + 1 : installed.gl_pathv; path && *path; path++)
-		failures += test_interpreter(*path);
-	globfree(&installed);
+	for (int i = 1; i < count; i++)
+		failures += test_interpreter(arguments[i]);
+	for (size_t i = 0; count == 1 && i < G_N_ELEMENTS(names); i++) {
+		g_autofree char *path = g_strdup_printf(
+			"%s/py%s/bin/python", g_getenv("GILSCOPE_CACHE") ?: "/var/cache/gilscope",
+			names[i]);
+
+		failures += test_interpreter(path);
+	}
 	return failures + cmocka_run_group_tests(tests, NULL, NULL);
 }
