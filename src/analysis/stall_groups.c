@@ -8,23 +8,23 @@
 
 /* A hold's waiters get the GIL one after another, so the first to end waits for the rest. */
 #define HOLD_BACK_NS (100 * NS_PER_MS)
-#define LONGEST_HOLD_BACK_NS NS_PER_SECOND
-/* An ongoing stall is told at this age, and then each time that its age has doubled. */
+#define MAX_HOLD_BACK_NS NS_PER_SECOND
+/* An ongoing stall is reported at this age, and then each time that its age has doubled. */
 #define FIRST_NOTICE_NS (500 * NS_PER_MS)
-#define LONGEST_SILENCE_NS (600 * NS_PER_SECOND)
+#define MAX_SILENCE_NS (600 * NS_PER_SECOND)
 
 struct wait {
 	struct stall_report stall; /* first, so that a wait can be lent as one; owns its strings */
 	enum stall_cause cause;
 	uint64_t added_ns;
-	uint64_t notice_ns; /* the duration at which an ongoing wait is next told */
+	uint64_t notice_ns; /* the duration at which an ongoing wait is next reported */
 	bool stale;
-	bool told;
+	bool reported;
 };
 
 struct stall_groups {
 	GPtrArray *ended;
-	GHashTable *ongoing; /* by tid */
+	GHashTable *ongoing; /* by tid and of_loop: a loop's step can include a GIL wait */
 	struct stack_table *stacks;
 	uint64_t due_ns;
 };
@@ -58,11 +58,13 @@ void stall_groups_free(struct stall_groups *groups)
 	g_free(groups);
 }
 
-/* A waiter looks once a switch interval, so a hold can be that much longer than it saw. */
+/* A waiter reads the GIL once a switch interval, so a hold can be that much longer than it saw. */
 static enum stall_cause find_cause(const struct stall_report *stall)
 {
 	uint64_t interval_ns = stall->switch_interval_ns;
 
+	if (stall->of_loop)
+		return STALL_LOOP;
 	if (!stall->holder.tid && stall->holder.stack == EMPTY_STACK && !stall->hold_ns)
 		return STALL_UNKNOWN;
 	if (interval_ns && stall->hold_ns >= LONG_HOLD_INTERVALS * interval_ns)
@@ -84,8 +86,8 @@ static void copy_stacks(struct stall_report *stall, struct stack_table *to,
 void stall_groups_add(struct stall_groups *groups, const struct stall_report *stall,
 		      const struct stack_table *stacks, uint64_t now)
 {
-	void *tid = GINT_TO_POINTER(stall->waiter.tid);
-	const struct wait *before = g_hash_table_lookup(groups->ongoing, tid);
+	void *key = GSIZE_TO_POINTER((size_t)stall->waiter.tid << 1 | stall->of_loop);
+	const struct wait *before = g_hash_table_lookup(groups->ongoing, key);
 	struct wait *wait = g_new(struct wait, 1);
 
 	*wait = (struct wait){.stall = *stall, .added_ns = now, .notice_ns = FIRST_NOTICE_NS};
@@ -104,11 +106,11 @@ void stall_groups_add(struct stall_groups *groups, const struct stall_report *st
 	wait->stall.waiter.name = g_strdup(stall->waiter.name);
 	wait->stall.holder.name = g_strdup(wait->stall.holder.name);
 	if (stall->ongoing) {
-		g_hash_table_insert(groups->ongoing, tid, wait);
+		g_hash_table_insert(groups->ongoing, key, wait);
 		return;
 	}
 	if (before)
-		g_hash_table_remove(groups->ongoing, tid);
+		g_hash_table_remove(groups->ongoing, key);
 	g_ptr_array_add(groups->ended, wait);
 	groups->due_ns = MIN(groups->due_ns, now + HOLD_BACK_NS);
 }
@@ -120,10 +122,16 @@ uint64_t stall_groups_due_ns(const struct stall_groups *groups)
 
 static int compare_causes(const struct wait *a, const struct wait *b)
 {
-	return COMPARE(a->stall.pid, b->stall.pid)
-		       ?: COMPARE(a->stall.gil, b->stall.gil)
-		       ?: COMPARE(a->cause, b->cause)
-		       ?: a->cause == STALL_HOLD ? COMPARE(a->stall.hold_number, b->stall.hold_number) : 0;
+	int order = COMPARE(a->stall.pid, b->stall.pid)
+			    ?: COMPARE(a->stall.gil, b->stall.gil) ?: COMPARE(a->cause, b->cause);
+
+	if (!order && a->cause == STALL_LOOP)
+		return COMPARE(a->stall.start_ns, b->stall.start_ns)
+			       ?: COMPARE(a->stall.waiter.tid, b->stall.waiter.tid);
+	return order
+		       ?: a->cause == STALL_HOLD
+			  ? COMPARE(a->stall.hold_number, b->stall.hold_number)
+			  : 0;
 }
 
 static int compare_waits(const void *first, const void *second)
@@ -181,17 +189,17 @@ static uint64_t group_due_ns(struct wait *const *waits, size_t count, size_t lef
 	for (size_t i = 0; i < count; i++)
 		oldest_ns = MIN(oldest_ns, waits[i]->added_ns);
 	if (count < left && !compare_causes(waits[0], waits[count])) /* others are still waiting */
-		return MIN(oldest_ns + LONGEST_HOLD_BACK_NS, now + HOLD_BACK_NS);
+		return MIN(oldest_ns + MAX_HOLD_BACK_NS, now + HOLD_BACK_NS);
 	return oldest_ns + HOLD_BACK_NS;
 }
 
-static void mark_told(struct wait *const *waits, size_t count)
+static void mark_reported(struct wait *const *waits, size_t count)
 {
 	uint64_t age_ns = waits[0]->stall.duration_ns;
 
 	for (size_t i = 0; i < count; i++) {
-		waits[i]->told = true;
-		waits[i]->notice_ns = waits[i]->stall.duration_ns + MIN(age_ns, LONGEST_SILENCE_NS);
+		waits[i]->reported = true;
+		waits[i]->notice_ns = waits[i]->stall.duration_ns + MIN(age_ns, MAX_SILENCE_NS);
 	}
 }
 
@@ -226,8 +234,8 @@ static void renew_stacks(struct stall_groups *groups, const GPtrArray *kept)
 	stack_table_free(old);
 }
 
-void stall_groups_tell(struct stall_groups *groups, uint64_t now, bool last, stall_group_fn *tell,
-		       void *context)
+void stall_groups_report(struct stall_groups *groups, uint64_t now, bool last,
+			 stall_group_fn *report, void *context)
 {
 	g_autoptr(GPtrArray) sorted = sorted_waits(groups);
 	g_autoptr(GArray) due = g_array_new(FALSE, FALSE, sizeof(struct stall_group));
@@ -239,7 +247,7 @@ void stall_groups_tell(struct stall_groups *groups, uint64_t now, bool last, sta
 		uint64_t due_ns = group_due_ns(waits, group.count, sorted->len - i, now);
 
 		if (last || due_ns <= now) {
-			mark_told(waits, group.count);
+			mark_reported(waits, group.count);
 			group.stacks = groups->stacks;
 			g_array_append_val(due, group);
 		} else {
@@ -249,9 +257,9 @@ void stall_groups_tell(struct stall_groups *groups, uint64_t now, bool last, sta
 	}
 	g_array_sort(due, compare_starts);
 	for (unsigned i = 0; i < due->len; i++)
-		tell(&g_array_index(due, struct stall_group, i), context);
+		report(&g_array_index(due, struct stall_group, i), context);
 	renew_stacks(groups, sorted);
 	for (unsigned i = groups->ended->len; i--;)
-		if (((struct wait *)groups->ended->pdata[i])->told)
+		if (((struct wait *)groups->ended->pdata[i])->reported)
 			g_ptr_array_remove_index_fast(groups->ended, i);
 }

@@ -1,4 +1,4 @@
-/* Gathers the waits that one hold caused, and decides when each group is worth telling. */
+/* Gathers the waits that one hold caused, and decides when to report each group. */
 #pragma once
 
 #include <stddef.h>
@@ -12,6 +12,7 @@ enum stall_cause {
 	STALL_RETAKES, /* one thread kept dropping it, and was first to take it again */
 	STALL_UNTIMED, /* the wait was over before the waiter saw any holder twice */
 	STALL_UNKNOWN, /* no holder was seen */
+	STALL_LOOP,    /* no GIL wait, but one long step of an event loop; alone in its group */
 };
 
 /* Waits of one process and GIL that have all ended, or are all ongoing. Only lent. */
@@ -22,7 +23,6 @@ struct stall_group {
 	const struct stack_table *stacks;
 	const struct stall_report *first;   /* to begin */
 	const struct stall_report *witness; /* the one that knows most about the holder */
-	const char *recording;		    /* the file that it was saved in; or NULL */
 };
 
 struct stall_groups;
@@ -34,13 +34,13 @@ void stall_groups_free(struct stall_groups *groups);
 void stall_groups_add(struct stall_groups *groups, const struct stall_report *stall,
 		      const struct stack_table *stacks, uint64_t now);
 
-/* When stall_groups_tell() may next have something to tell; UINT64_MAX if nothing is held. */
+/* When stall_groups_report() may next have a group to report; UINT64_MAX if nothing is held. */
 uint64_t stall_groups_due_ns(const struct stall_groups *groups);
 
 /*
- * Tells the groups that are due, or all of them if `last`, oldest first. Every wait that is still
+ * Reports the groups that are due, or all of them if `last`, oldest first. Every wait that is still
  * going on must have been added again since the call before: the others are forgotten.
  */
 typedef void stall_group_fn(const struct stall_group *group, void *context);
-void stall_groups_tell(struct stall_groups *groups, uint64_t now, bool last, stall_group_fn *tell,
-		       void *context);
+void stall_groups_report(struct stall_groups *groups, uint64_t now, bool last,
+			 stall_group_fn *report, void *context);

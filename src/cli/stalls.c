@@ -1,4 +1,4 @@
-/* gilscope stalls: each long GIL wait, as it happens. */
+/* gilscope stalls: each long GIL wait or blocked event loop, as it happens. */
 #include "base/log.h"
 #include "base/signals.h"
 #include "base/text.h"
@@ -6,6 +6,8 @@
 #include "cli/options.h"
 #include "cli/run.h"
 #include "cli/saving.h"
+#include "model/sums.h"
+#include "report/stall_json.h"
 #include "report/stall_log.h"
 
 #define DEFAULT_MINIMUM_NS (50 * NS_PER_MS)
@@ -15,7 +17,8 @@
 
 enum {
 	OPTION_MIN = 256,
-	OPTION_JSON
+	OPTION_JSON,
+	OPTION_APP,
 };
 
 struct stalls {
@@ -24,19 +27,33 @@ struct stalls {
 	bool json;
 	struct flight_options saving;
 	struct flight *flight; /* NULL without --save */
+	GPtrArray *apps;
 	struct session *session;
 	struct stall_groups *groups;
-	uint64_t ended;
+	struct stall_totals *totals;
+	struct pauses *pauses;
+
+	/* Of the window that is being printed. */
+	struct origins *origins; /* of the groups' stacks; NULL until one is printed */
+	uint64_t dropped;	 /* entries that stdout had no room for */
+	bool last;
+
+	uint64_t unprinted[LOSS_COUNT];
+	uint64_t ended_waits;
+	uint64_t ended_steps;
 	uint64_t longest_ns;
+	uint64_t stopped_ns;
+	uint64_t unwatched_ns;
 	bool saw_gil;
 };
 
 static const struct argp_option options[] = {
 	{"min", OPTION_MIN, "DURATION", 0,
-	 "report waits at least this long, such as 500us, 20ms or 2s (50ms)", 1},
+	 "report stalls at least this long, such as 500us, 20ms or 2s (50ms)", 1},
 	{"duration", 'd', "SECONDS", 0,
 	 "stop after this long, and not only at Ctrl-C or the target's exit", 0},
 	{"json", OPTION_JSON, NULL, 0, "one JSON object a line, one line a stall", 0},
+	{"app", OPTION_APP, "NAME", 0, APP_HELP, 0},
 	{0},
 };
 
@@ -52,6 +69,8 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 		stalls->json = true;
 	else if (key == ARGP_KEY_INIT)
 		state->child_inputs[0] = &stalls->saving;
+	else if (key == OPTION_APP)
+		options_add_app(state, &stalls->apps, argument);
 	else
 		return ARGP_ERR_UNKNOWN;
 	return 0;
@@ -61,12 +80,12 @@ static const struct argp argp = {
 	.options = options,
 	.parser = parse,
 	.children = saving_argp_children,
-	.doc = "Reports each long wait for the GIL as it happens, with the stacks of the holder "
-	       "and "
-	       "of those who waited.\v"
+	.doc = "Reports each long wait for the GIL and each blocked event loop as it happens, with "
+	       "the code that caused it. At exit it sums them by that code.\v"
 	       "Examples:\n"
-	       "  gilscope stalls -p 1234                 waits of 50 ms and more\n"
-	       "  gilscope stalls -p 1234 -f --min 1s --json >> stalls.jsonl\n"
+	       "  gilscope stalls -p 1234                 a server and its workers, 50 ms and "
+	       "more\n"
+	       "  gilscope stalls -p 1234 --min 1s --json >> stalls.jsonl\n"
 	       "  gilscope stalls -p 1234 --save spikes   and a recording of each\n"
 	       "  gilscope stalls --min 10ms -- python3 job.py",
 };
@@ -75,21 +94,65 @@ static void add_stall(void *context, const struct stall_report *stall)
 {
 	struct stalls *stalls = context;
 
-	if (stall->of_loop) /* the log has no entry for these */
-		return;
-	stalls->ended += !stall->ongoing;
+	*(stall->of_loop ? &stalls->ended_steps : &stalls->ended_waits) += !stall->ongoing;
 	stalls->longest_ns = MAX(stalls->longest_ns, stall->duration_ns);
 	stall_groups_add(stalls->groups, stall, session_window_stacks(stalls->session),
 			 session_now(stalls->session));
 }
 
+/* Waiting for a slow reader would keep the tracer from finding new interpreters. */
+static bool has_room(struct stalls *stalls)
+{
+	bool full = !stalls->last && run_output_is_full();
+
+	stalls->dropped += full;
+	return !full;
+}
+
 static void print_group(const struct stall_group *group, void *context)
 {
-	const struct stalls *stalls = context;
-	struct stall_group entry = *group;
+	struct stalls *stalls = context;
+	const char *recording = stalls->flight ? flight_save(stalls->flight) : NULL;
+	bool repeat = false;
 
-	entry.recording = stalls->flight ? flight_save(stalls->flight) : NULL;
-	(stalls->json ? stall_log_write_json : stall_log_write)(stdout, &entry, group->stacks);
+	if (!stalls->origins)
+		stalls->origins = origins_new(group->stacks, options_apps(stalls->apps));
+	if (!group->first->ongoing || stalls->last)
+		repeat = stall_totals_add(stalls->totals, group, stalls->origins);
+	if (!has_room(stalls))
+		return;
+	if (stalls->json)
+		stall_json_write(stdout, group, recording);
+	else
+		stall_log_write(stdout, group, stalls->origins, repeat, recording);
+}
+
+static void print_pause(const struct pause *pause, void *context)
+{
+	struct stalls *stalls = context;
+
+	if (!pause->ongoing)
+		stalls->stopped_ns += pause->stopped_ns;
+	if (has_room(stalls))
+		(stalls->json ? stall_json_write_pause : stall_log_write_pause)(stdout, pause);
+}
+
+/* Losses that there is no room to print are carried over to the next window. */
+static void print_losses(struct stalls *stalls, struct report *report)
+{
+	stalls->unwatched_ns += report->losses[LOSS_GIL_GAP_NS];
+	/* These change a thread's totals, which `stalls` does not print. */
+	report->losses[LOSS_FOLDED_THREADS] = 0;
+	report->losses[LOSS_STATE_CORRECTION_NS] = 0;
+	report->losses[LOSS_BLAME_CORRECTION_NS] = 0;
+	report->losses[LOSS_EVENTS] += stalls->dropped;
+	stalls->dropped = 0;
+	sums_add_losses(stalls->unprinted, report->losses);
+	if (!stalls->last && run_output_is_full())
+		return;
+	memcpy(report->losses, stalls->unprinted, sizeof(report->losses));
+	memset(stalls->unprinted, 0, sizeof(stalls->unprinted));
+	(stalls->json ? stall_json_write_losses : stall_log_write_losses)(stdout, report);
 }
 
 static void save_as_asked(const struct stalls *stalls)
@@ -97,7 +160,7 @@ static void save_as_asked(const struct stalls *stalls)
 	const char *path = flight_save(stalls->flight);
 
 	if (path)
-		(stalls->json ? stall_log_write_saved_json : stall_log_write_saved)(stdout, path);
+		(stalls->json ? stall_json_write_saved : stall_log_write_saved)(stdout, path);
 }
 
 static int print_due(struct stalls *stalls, bool last, bool save)
@@ -109,15 +172,16 @@ static int print_due(struct stalls *stalls, bool last, bool save)
 	if (error)
 		return error;
 	report = window.report;
-	stall_groups_tell(stalls->groups, report->end_ns, last, print_group, stalls);
+	stalls->last = last;
+	pauses_add(stalls->pauses, report, last, print_pause, stalls);
+	stall_groups_report(stalls->groups, report->end_ns, last, print_group, stalls);
+	g_clear_pointer(&stalls->origins, origins_free);
 	if (save)
 		save_as_asked(stalls);
 	for (unsigned i = 0; i < report->processes->len; i++)
 		stalls->saw_gil |= gil_source_is_measured(
 			((struct process_report *)report->processes->pdata[i])->gil);
-	/* Folding sums the rows of a table, and costs no stall. */
-	report->losses[LOSS_FOLDED_THREADS] = 0;
-	(stalls->json ? stall_log_write_losses_json : stall_log_write_losses)(stdout, report);
+	print_losses(stalls, report);
 	window_clear(&window);
 	return run_flush();
 }
@@ -129,13 +193,29 @@ static void print_summary(const struct stalls *stalls)
 		text_duration(session_now(stalls->session) - session_start_ns(stalls->session));
 
 	if (stalls->longest_ns)
-		log_status("In %s, %s GIL wait%s of %s or more ended. The longest seen was %s.",
-			   elapsed.text, text_count(stalls->ended).text, text_plural(stalls->ended),
-			   minimum.text, text_duration(stalls->longest_ns).text);
-	else if (stalls->saw_gil)
-		log_status("No GIL wait reached %s in %s.", minimum.text, elapsed.text);
-	else
-		log_status("No traced process had a GIL that gilscope could watch.");
+		log_status("In %s, %s GIL wait%s and %s event loop step%s of %s or more ended. The "
+			   "longest seen was %s.",
+			   elapsed.text, text_count(stalls->ended_waits).text,
+			   text_plural(stalls->ended_waits), text_count(stalls->ended_steps).text,
+			   text_plural(stalls->ended_steps), minimum.text,
+			   text_duration(stalls->longest_ns).text);
+	else if (stalls->saw_gil && stalls->unwatched_ns < stalls->options.stall_ns)
+		log_status("No GIL wait reached %s in %s, and no step of an event loop did.",
+			   minimum.text, elapsed.text);
+	else if (!stalls->saw_gil)
+		log_status(
+			"No event loop's step reached %s in %s. No traced process had a GIL that "
+			"gilscope could watch.",
+			minimum.text, elapsed.text);
+	stall_log_write_totals(stderr, stalls->totals);
+	if (stalls->stopped_ns)
+		log_status("Traced processes were stopped or frozen for %s, which is in no stall.",
+			   text_duration(stalls->stopped_ns).text);
+	if (stalls->unwatched_ns >= stalls->options.stall_ns)
+		log_status("The GIL was not watched for %s of thread time, so %s.",
+			   text_duration(stalls->unwatched_ns).text,
+			   stalls->longest_ns ? "there may have been more stalls"
+					      : "a stall may have been missed");
 }
 
 static int follow(struct stalls *stalls)
@@ -164,7 +244,8 @@ static int follow(struct stalls *stalls)
 int stalls_main(int argc, char **argv)
 {
 	struct stalls stalls = {
-		.options = {.on_stall = add_stall,
+		.options = {.targets.follow = true,
+			    .on_stall = add_stall,
 			    .stall_ns = DEFAULT_MINIMUM_NS,
 			    .context = &stalls},
 	};
@@ -174,9 +255,13 @@ int stalls_main(int argc, char **argv)
 	if (saving_start(&stalls.saving, &stalls.options, &stalls.flight))
 		return EXIT_FAILURE;
 	stalls.groups = stall_groups_new();
+	stalls.totals = stall_totals_new();
+	stalls.pauses = pauses_new(stalls.options.stall_ns);
 	error = session_start(&stalls.options, &stalls.session);
 	status = session_finish(stalls.session, error ?: follow(&stalls));
 	stall_groups_free(stalls.groups);
 	flight_free(stalls.flight);
+	stall_totals_free(stalls.totals);
+	pauses_free(stalls.pauses);
 	return status;
 }

@@ -3,10 +3,10 @@
 #include "base/compare.h"
 #include "base/text.h"
 #include "model/report.h"
-#include "report/names.h"
 #include "report/stack_list.h"
 #include "report/syscall_names.h"
 #include "report/wall_time.h"
+#include "report/why_phrases.h"
 
 #define THREADS_NAMED 6
 #define CREATORS_SHOWN 10
@@ -182,16 +182,16 @@ static void write_gil(FILE *out, const struct dump_process *process, unsigned in
 	fputc('\n', out);
 }
 
-static void write_deadlock(FILE *out, const struct dump *dump, const struct dump_process *process,
-			   unsigned deadlock)
+static void write_deadlock(FILE *out, const struct origins *origins,
+			   const struct dump_process *process, unsigned deadlock)
 {
 	g_autoptr(GPtrArray) threads = dump_deadlock_threads(process, deadlock);
 
 	fprintf(out, "  DEADLOCK of %u thread%s:\n", threads->len, text_plural(threads->len));
 	for (unsigned i = 0; i < threads->len; i++) {
 		const struct dump_thread *thread = threads->pdata[i];
-		const struct frame *frame = stack_culprit(dump->stacks, thread->stack);
-		g_autofree char *place = frame ? names_frame(frame) : NULL;
+		const struct frame *frame = culprits_of_stack(origins, thread->stack).frame;
+		g_autofree char *place = frame ? why_words_place(frame) : NULL;
 
 		fputs("    ", out);
 		stack_list_write_thread(out, thread->name, thread->tid);
@@ -233,7 +233,8 @@ static void write_runtime(FILE *out, const struct dump *dump, const struct dump_
 		write_gil(out, process, i);
 }
 
-static void write_process(FILE *out, const struct dump *dump, const struct dump_process *process)
+static void write_process(FILE *out, const struct dump *dump, const struct origins *origins,
+			  const struct dump_process *process)
 {
 	g_autofree char *version = text_printable(process->python ?: "");
 	g_autoptr(GPtrArray) threads = g_ptr_array_new();
@@ -245,7 +246,7 @@ static void write_process(FILE *out, const struct dump *dump, const struct dump_
 	fprintf(out, ": %s%s, %u thread%s\n", process->python ? "Python " : "not Python", version,
 		count, text_plural(count));
 	for (unsigned deadlock = 1; deadlock <= process->deadlocks; deadlock++)
-		write_deadlock(out, dump, process, deadlock);
+		write_deadlock(out, origins, process, deadlock);
 	if (!process->deadlocks && is_all_blocked(process))
 		fputs("  every thread is waiting on a lock or condition, with no time-out\n", out);
 	write_runtime(out, dump, process);
@@ -264,8 +265,11 @@ static void write_process(FILE *out, const struct dump *dump, const struct dump_
 
 void dump_text_write(FILE *out, const struct dump *dump)
 {
+	struct origins *origins = origins_new(dump->stacks, NULL);
+
 	for (unsigned i = 0; i < dump->processes->len; i++)
-		write_process(out, dump, dump->processes->pdata[i]);
+		write_process(out, dump, origins, dump->processes->pdata[i]);
+	origins_free(origins);
 	if (!dump->processes->len)
 		fputs("No Python process was found.\n", out);
 	if (dump->not_python)

@@ -1,34 +1,62 @@
 #include "report/stall_log.h"
 
+#include "analysis/wait_sites.h"
 #include "base/text.h"
-#include "report/hist_json.h"
 #include "report/hist_text.h"
 #include "report/stack_list.h"
 #include "report/wall_time.h"
+#include "report/why_phrases.h"
 
-#define FRAMES_SHOWN 16
-#define STACKS_SHOWN 5
-#define WAITERS_SHOWN 4 /* for each stack */
-#define FRAME_INDENT 6
+#define PLACES_SHOWN 3
+#define WAITERS_SHOWN 2 /* at each place */
+#define TOTALS_SHOWN 10
+#define FRAME_INDENT "      "
 
 static const struct {
-	const char *name;
-	const char *opening;
+	const char *opening; /* before the holder */
+	const char *repeat;  /* before the culprit */
+	const char *total;
 } causes[] = {
-	[STALL_HOLD] = {"hold", "held by "},
-	[STALL_TURNS] = {"turns", "no long hold: threads took turns, among them "},
-	[STALL_RETAKES] = {"retakes", "no long hold: dropped and at once taken back by "},
-	[STALL_UNTIMED] = {"untimed", "too few switch intervals to time a hold; seen with "},
+	[STALL_HOLD] = {"held by ", "held in", "held the GIL"},
+	[STALL_TURNS] = {"no long hold: threads took turns, among them ", "taking turns with",
+			 "no long hold: threads took turns"},
+	[STALL_RETAKES] = {"no long hold: dropped and at once taken back by ", "retaken in",
+			   "kept retaking the GIL"},
+	[STALL_UNTIMED] = {"too few switch intervals to time a hold; seen with ", "seen held in",
+			   "was seen with the GIL"},
 	[STALL_UNKNOWN] =
-		{"unknown",
-		 "no holder was seen: the waiter may have lacked a CPU to take the GIL on"},
+		{"no holder was seen: the waiter may have lacked a CPU to take the GIL on", NULL,
+		 "no holder was seen"},
+	[STALL_LOOP] = {NULL, "in", "blocked an event loop"},
 };
 
-static void write_stack(FILE *out, const struct stack_table *stacks, uint32_t stack)
+static void write_place(FILE *out, const char *before, const struct frame *frame, const char *after)
 {
-	if (stack == EMPTY_STACK)
-		fprintf(out, "%*s[no Python frames seen]\n", FRAME_INDENT, "");
-	stack_list_write(out, stacks, stack, FRAME_INDENT, FRAMES_SHOWN);
+	g_autofree char *place = why_words_place(frame);
+
+	fprintf(out, "%s%s%s", before, place, after);
+}
+
+/* The library call in progress, and the user's frames out to the view or task. */
+static void write_culprit(FILE *out, const struct origins *origins, const struct culprit *culprit)
+{
+	struct call_path path;
+
+	if (!culprit->frame) {
+		fputs(FRAME_INDENT "[no Python frames seen]\n", out);
+		return;
+	}
+	path = culprits_call_path(origins, culprit);
+	if (culprit->inside)
+		write_place(out, FRAME_INDENT, culprit->inside, "\n");
+	for (unsigned i = path.count; i--;) {
+		if (!i && path.skipped)
+			fprintf(out, FRAME_INDENT "[%u more frame%s]\n", path.skipped,
+				text_plural(path.skipped));
+		write_place(out, FRAME_INDENT, path.frames[i], "\n");
+	}
+	if (path.cut)
+		fputs(FRAME_INDENT "[outer frames missing]\n", out);
 }
 
 /* Without one hold behind them, a thread can have several waits in the group. */
@@ -41,25 +69,38 @@ static unsigned count_threads(const struct stall_group *group)
 	return g_hash_table_size(tids);
 }
 
+static void write_prefix(FILE *out, uint64_t unix_ns, const char *comm, int pid)
+{
+	wall_time_write(out, unix_ns);
+	fputc(' ', out);
+	stack_list_write_thread(out, comm, pid);
+	fputs(": ", out);
+}
+
 static void write_headline(FILE *out, const struct stall_group *group)
 {
 	const struct stall_report *longest = group->waits[0];
 	unsigned threads = count_threads(group);
 
-	wall_time_write(out, group->first->start_unix_ns);
-	fputc(' ', out);
-	stack_list_write_thread(out, longest->comm, longest->pid);
-	fprintf(out, ": %u thread%s %s", threads, text_plural(threads),
-		longest->ongoing ? "STILL WAITING for the GIL after" : "waited for the GIL");
+	write_prefix(out, group->first->start_unix_ns, longest->comm, longest->pid);
+	if (group->cause == STALL_LOOP) {
+		fputs("the event loop of ", out);
+		stack_list_write_thread(out, longest->waiter.name, longest->waiter.tid);
+		fputs(longest->ongoing ? " is STILL BLOCKED after" : " was blocked for", out);
+	} else {
+		fprintf(out, "%u thread%s %s", threads, text_plural(threads),
+			longest->ongoing ? "STILL WAITING for the GIL after"
+					 : "waited for the GIL");
+	}
 	if (group->count > threads)
 		fprintf(out, " %zu times,", group->count);
-	fprintf(out, " %s%s%s\n", group->count > 1 && !longest->ongoing ? "up to " : "",
+	fprintf(out, " %s%s%s", group->count > 1 && !longest->ongoing ? "up to " : "",
 		text_duration(longest->duration_ns).text,
 		longest->clipped ? ", counted from the start of tracing" : "");
 }
 
-static void write_holder(FILE *out, const struct stall_group *group,
-			 const struct stack_table *stacks)
+static void write_holder(FILE *out, const struct stall_group *group, const struct origins *origins,
+			 const struct culprit *culprit)
 {
 	const struct stall_report *witness = group->witness;
 
@@ -75,18 +116,30 @@ static void write_holder(FILE *out, const struct stall_group *group,
 	if (group->cause == STALL_HOLD)
 		fprintf(out, " for at least %s", text_duration(witness->hold_ns).text);
 	fputs(witness->holder_tags & IN_GC ? ", collecting garbage (GC)\n" : "\n", out);
-	write_stack(out, stacks, witness->holder.stack);
+	write_culprit(out, origins, culprit);
 }
 
-/* Returns how many waits have this stack. */
-static size_t write_waiters_at(FILE *out, const struct stall_group *group, uint32_t stack)
+/* The waiter's own code, or NULL if it was only coming out of a wait for work. */
+static const struct frame *working_place(const struct origins *origins, uint32_t stack)
+{
+	struct wait_site site = wait_sites_read(origins, stack);
+
+	/* The stack of a GIL wait does not say what woke the thread, but idle ones mostly wait on
+	 * locks. */
+	return wait_sites_looks_idle(&site, SLEEP_LOCK) ? NULL
+							: culprits_of_stack(origins, stack).frame;
+}
+
+/* Returns how many waits are at this place. */
+static size_t write_waiters_at(FILE *out, const struct stall_group *group,
+			       const struct frame *const *places, const struct frame *place)
 {
 	size_t count = 0;
 
 	for (size_t i = 0; i < group->count; i++) {
 		const struct stall_report *wait = group->waits[i];
 
-		if (wait->waiter.stack != stack || ++count > WAITERS_SHOWN)
+		if (places[i] != place || ++count > WAITERS_SHOWN)
 			continue;
 		fputs(count == 1 ? "  waiting: " : ", ", out);
 		stack_list_write_thread(out, wait->waiter.name, wait->waiter.tid);
@@ -94,111 +147,67 @@ static size_t write_waiters_at(FILE *out, const struct stall_group *group, uint3
 	}
 	if (count > WAITERS_SHOWN)
 		fprintf(out, " and %zu more", count - WAITERS_SHOWN);
+	if (place)
+		write_place(out, ", in ", place, "");
 	fputc('\n', out);
 	return count;
 }
 
-static void write_saved(FILE *out, const char *opening, const char *recording)
+/* Idle threads are only counted, unless no other waited. */
+static void write_waiters(FILE *out, const struct stall_group *group, const struct origins *origins)
 {
-	g_autofree char *path = text_printable(recording);
-
-	fprintf(out, "%s %s\n", opening, path);
-}
-
-void stall_log_write(FILE *out, const struct stall_group *group, const struct stack_table *stacks)
-{
+	g_autofree const struct frame **places = g_new(const struct frame *, group->count);
 	g_autoptr(GHashTable) shown = g_hash_table_new(NULL, NULL);
 	size_t left = group->count;
 
+	for (size_t i = 0; i < group->count; i++)
+		places[i] = working_place(origins, group->waits[i]->waiter.stack);
+	for (size_t i = 0; i < group->count && g_hash_table_size(shown) < PLACES_SHOWN; i++)
+		if (places[i] && g_hash_table_add(shown, (void *)places[i]))
+			left -= write_waiters_at(out, group, places, places[i]);
+	if (left == group->count)
+		write_waiters_at(out, group, places, NULL);
+	else if (left)
+		fprintf(out, "  and %zu more, idle or elsewhere, which --json lists\n", left);
+}
+
+void stall_log_write(FILE *out, const struct stall_group *group, const struct origins *origins,
+		     bool repeat, const char *recording)
+{
+	struct culprit culprit = stall_totals_culprit(group, origins);
+	g_autofree char *path = text_printable(recording ?: "");
+
 	write_headline(out, group);
-	write_holder(out, group, stacks);
-	for (size_t i = 0; i < group->count && g_hash_table_size(shown) < STACKS_SHOWN; i++) {
-		uint32_t stack = group->waits[i]->waiter.stack;
-
-		if (!g_hash_table_add(shown, GUINT_TO_POINTER(stack)))
-			continue;
-		left -= write_waiters_at(out, group, stack);
-		write_stack(out, stacks, stack);
+	if (repeat && culprit.frame && causes[group->cause].repeat) {
+		fprintf(out, ", again %s", causes[group->cause].repeat);
+		write_place(out, " ", culprit.frame, "");
+	} else if (repeat) {
+		fputs(", again behind code that was not seen", out);
 	}
-	if (left)
-		fprintf(out, "  and %zu more elsewhere, which --json lists\n", left);
-	if (group->recording)
-		write_saved(out, "  saved in", group->recording);
 	fputc('\n', out);
-}
-
-static void put_party(struct json *json, const struct stall_party *party,
-		      const struct stack_table *stacks)
-{
-	json_put_uint_if(json, "tid", party->tid, party->tid);
-	json_put_text(json, "name", party->name);
-	stack_list_put(json, "stack", stacks, party->stack);
-}
-
-static void begin_entry(struct json *json, const char *type)
-{
-	json_begin_object(json, NULL);
-	json_put_uint(json, "schema", 1);
-	json_put_text(json, "type", type);
-}
-
-static void end_entry(struct json *json)
-{
-	json_end_object(json);
-	json_end_line(json);
-}
-
-void stall_log_write_json(FILE *out, const struct stall_group *group,
-			  const struct stack_table *stacks)
-{
-	const struct stall_report *first = group->first, *witness = group->witness;
-	struct json json = {.out = out};
-
-	begin_entry(&json, "stall");
-	json_put_int(&json, "pid", first->pid);
-	json_put_text(&json, "comm", first->comm);
-	json_put_uint(&json, "start_ns", first->start_ns);
-	json_put_uint(&json, "start_unix_ns", first->start_unix_ns);
-	json_put_uint(&json, "duration_ns", group->waits[0]->duration_ns);
-	json_put_bool(&json, "ongoing", first->ongoing);
-	json_put_bool(&json, "clipped", first->clipped);
-	json_put_text(&json, "cause", causes[group->cause].name);
-	if (group->cause == STALL_UNKNOWN) {
-		json_put_null(&json, "holder");
-	} else {
-		json_begin_object(&json, "holder");
-		put_party(&json, &witness->holder, stacks);
-		json_put_uint_if(&json, "hold_ns", witness->hold_ns, witness->hold_ns);
-		json_put_bool(&json, "gc", witness->holder_tags & IN_GC);
-		json_end_object(&json);
+	if (!repeat && group->cause == STALL_LOOP) {
+		write_culprit(out, origins, &culprit);
+	} else if (!repeat) {
+		write_holder(out, group, origins, &culprit);
+		write_waiters(out, group, origins);
 	}
-	json_begin_array(&json, "waiters");
-	for (size_t i = 0; i < group->count; i++) {
-		json_begin_object(&json, NULL);
-		put_party(&json, &group->waits[i]->waiter, stacks);
-		json_put_uint(&json, "start_ns", group->waits[i]->start_ns);
-		json_put_uint(&json, "duration_ns", group->waits[i]->duration_ns);
-		json_end_object(&json);
-	}
-	json_end_array(&json);
-	if (group->recording)
-		json_put_text(&json, "recording", group->recording);
-	end_entry(&json);
+	if (recording)
+		fprintf(out, "  saved in %s\n", path);
 }
 
 void stall_log_write_saved(FILE *out, const char *recording)
 {
-	write_saved(out, "On SIGUSR1, the latest events were saved in", recording);
-	fputc('\n', out);
+	g_autofree char *path = text_printable(recording);
+
+	fprintf(out, "On SIGUSR1, the latest events were saved in %s\n", path);
 }
 
-void stall_log_write_saved_json(FILE *out, const char *recording)
+void stall_log_write_pause(FILE *out, const struct pause *pause)
 {
-	struct json json = {.out = out};
-
-	begin_entry(&json, "saved");
-	json_put_text(&json, "recording", recording);
-	end_entry(&json);
+	write_prefix(out, pause->start_unix_ns, pause->comm, pause->pid);
+	fprintf(out, "%s %s, by a signal, a debugger or a freezer\n",
+		pause->ongoing ? "STILL STOPPED after" : "was stopped for",
+		text_duration(pause->stopped_ns).text);
 }
 
 void stall_log_write_losses(FILE *out, const struct report *report)
@@ -208,19 +217,42 @@ void stall_log_write_losses(FILE *out, const struct report *report)
 	if (!losses)
 		return;
 	wall_time_write(out, report->start_unix_ns);
-	fprintf(out, " Lost, so stalls may be missing or incomplete: %s.\n\n", losses);
+	fprintf(out, " Lost, so stalls may be missing or incomplete: %s.\n", losses);
 }
 
-void stall_log_write_losses_json(FILE *out, const struct report *report)
+static void write_total(FILE *out, const struct stall_total *total, bool is_rest)
 {
-	struct json json = {.out = out};
-
-	if (!report_has_losses(report))
+	fprintf(out, "%7s %7s %7s  ", text_count(total->count).text, text_duration(total->ns).text,
+		text_duration(total->longest_ns).text);
+	if (is_rest) {
+		fputs("all others\n", out);
 		return;
-	begin_entry(&json, "lost");
-	json_put_uint(&json, "start_ns", report->start_ns);
-	json_put_uint(&json, "start_unix_ns", report->start_unix_ns);
-	json_put_uint(&json, "end_ns", report->end_ns);
-	hist_json_put_losses(&json, "lost", report);
-	end_entry(&json);
+	}
+	if (total->frame.function)
+		write_place(out, "", &total->frame, " ");
+	else if (total->cause != STALL_TURNS && total->cause != STALL_UNKNOWN)
+		fputs("code that was not seen ", out);
+	fprintf(out, "%s\n", causes[total->cause].total);
+}
+
+void stall_log_write_totals(FILE *out, const struct stall_totals *totals)
+{
+	g_autoptr(GPtrArray) ranked = stall_totals_rank(totals);
+	struct stall_total rest = {0};
+
+	if (ranked->len)
+		fprintf(out, "%7s %7s %7s  %s\n", "STALLS", "TOTAL", "LONGEST", "CULPRIT");
+	for (unsigned i = 0; i < ranked->len; i++) {
+		const struct stall_total *total = ranked->pdata[i];
+
+		if (i < TOTALS_SHOWN && !total->is_overflow) {
+			write_total(out, total, false);
+			continue;
+		}
+		rest.count += total->count;
+		rest.ns += total->ns;
+		rest.longest_ns = MAX(rest.longest_ns, total->longest_ns);
+	}
+	if (rest.count)
+		write_total(out, &rest, true);
 }

@@ -1,20 +1,23 @@
-/* The entries of `stalls`: a paragraph or a JSON line each. */
+/* The entries of `stalls` as text, and its closing totals. */
 #pragma once
 
 #include <stdio.h>
 
-#include "analysis/stall_groups.h"
-#include "model/report.h"
-#include "model/stacks.h"
+#include "analysis/pauses.h"
+#include "analysis/stall_totals.h"
 
-void stall_log_write(FILE *out, const struct stall_group *group, const struct stack_table *stacks);
-void stall_log_write_json(FILE *out, const struct stall_group *group,
-			  const struct stack_table *stacks);
+/*
+ * A paragraph, or one line for a `repeat`. `origins` are of the group's stacks. `recording` is the
+ * file that the stall is saved in, or NULL.
+ */
+void stall_log_write(FILE *out, const struct stall_group *group, const struct origins *origins,
+		     bool repeat, const char *recording);
 
-/* For a recording that was asked for, and that no stall caused. */
 void stall_log_write_saved(FILE *out, const char *recording);
-void stall_log_write_saved_json(FILE *out, const char *recording);
+void stall_log_write_pause(FILE *out, const struct pause *pause);
 
-/* These write nothing unless the window lost something. */
+/* Writes nothing unless the window lost something. */
 void stall_log_write_losses(FILE *out, const struct report *report);
-void stall_log_write_losses_json(FILE *out, const struct report *report);
+
+/* A table of the costliest culprits. */
+void stall_log_write_totals(FILE *out, const struct stall_totals *totals);

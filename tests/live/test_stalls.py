@@ -134,3 +134,36 @@ def test_turns_beside_a_finalizer_are_not_collections(gilscope):
     holders = [each["holder"] for each in stalls_without_a_long_hold(gilscope, "finalizer", "4ms")]
     brief = [each for each in holders if each and (each["hold_ns"] or 0) < 10 * MS]
     assert brief and not any(each["gc"] for each in brief)
+
+
+@pytest.mark.parametrize(("flags", "count"), [([], 1), (["--no-follow"], 0)], ids=str)
+def test_descendants_are_followed_by_default(gilscope, workload, flags, count):
+    wrapper = ["sh", "-c", '"$@"; true', "sh"]
+    target = workload("stalled.py", 300_000, 1, under=wrapper)
+    tracer, _ = gilscope.trace("stalls", target, "--json", "--min", "150ms", *flags)
+    assert [stall["pid"] for stall in stalls_of(tracer)] == [target.facts["pid"]] * count
+
+
+def test_blocked_loop_is_described_once_and_summed(gilscope, workload):
+    tracer, truth = gilscope.trace("stalls", workload("blocked_loops.py", "asyncio"))
+    assert "the event loop of MainThread" in tracer.stdout
+    assert tracer.stdout.count("\n      blocks (") == 1
+    assert tracer.stdout.count(", again in blocks (") == len(truth["blocks"]) - 1
+    assert "asyncio/" not in tracer.stdout
+    row = only(line for line in tracer.stderr.splitlines() if " blocks (" in line)
+    assert row.split()[0] == str(len(truth["blocks"])) and row.endswith("blocked an event loop")
+
+
+def test_a_stop_is_said_to_be_one(gilscope, workload):
+    target = workload("idle_pool.py", 2)
+    tracer = gilscope.start("stalls", target, "--json")
+    start_ns = time.monotonic_ns()
+    target.process.send_signal(signal.SIGSTOP)
+    ongoing = json.loads(tracer.read_line('{"schema":1,"type":"stopped"'))
+    target.process.send_signal(signal.SIGCONT)
+    target.wait_idle()
+    at_most_ns = time.monotonic_ns() - start_ns
+    ended = json.loads(tracer.stop().read_line('{"schema":1,"type":"stopped"'))
+    assert (ongoing["pid"], ongoing["ongoing"], ended["ongoing"]) == (target.pid, True, False)
+    assert 900 * MS < ongoing["duration_ns"] <= ended["duration_ns"] <= at_most_ns
+    assert not stalls_of(tracer) and "stopped or frozen for" in tracer.stderr
