@@ -32,7 +32,7 @@ int BPF_PROG(on_waking, struct task_struct *task)
 	if (!sleeper || frozen)
 		return 0;
 	waking_record_waker(ctx, sleeper);
-	waking_note_drop(ctx, sleeper);
+	waking_record_drop(ctx, sleeper);
 	return 0;
 }
 

@@ -59,7 +59,7 @@ static __always_inline void waking_record_waker(void *ctx, struct thread *sleepe
 }
 
 /* A thread that drops the GIL wakes the next waiter from its own context, so the drop is exact. */
-static __always_inline void waking_note_drop(void *ctx, struct thread *sleeper)
+static __always_inline void waking_record_drop(void *ctx, struct thread *sleeper)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *waker = thread_of(task);

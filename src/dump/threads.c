@@ -111,8 +111,7 @@ static void find_role(const struct reader *reader, const struct thread_sample *s
 		if (sample->status.futex - gil->address <
 		    python_runtime(reader->python)->layout.gil_size)
 			thread->role = DUMP_WAITS_FOR_GIL;
-		else if (sample->python && gil->head.locked == 1 &&
-			 gil->head.last_holder == sample->python->tstate)
+		else if (sample->python && gil_is_held_by(&gil->head, sample->python->tstate))
 			thread->role = DUMP_HOLDS_GIL;
 		else
 			continue;

@@ -117,7 +117,7 @@ GArray *python_threads(const struct python *python)
 				head.locked = 0;
 		}
 		thread.gil = gil;
-		thread.holds_gil = head.locked == 1 && head.last_holder == tstate->address;
+		thread.holds_gil = gil_is_held_by(&head, tstate->address);
 		thread.inner_tid = read_inner_tid(python, tstate->thread_id);
 		g_array_append_val(threads, thread);
 	}

@@ -165,7 +165,8 @@ def test_holders_during_a_sleeping_finalizer_are_not_collecting(gilscope, worklo
 
 
 def test_holder_that_takes_the_gil_straight_back_is_blamed(gilscope, workload):
+    # At a real-time priority, the woken waiter does not queue for a CPU while the GIL lies free.
+    target = workload("retaker.py", under=["chrt", "--rr", 1])
     commands = [["record", "--view", view, "-o", "-"] for view in ["gil-wait", "gil-blame"]]
-    tracers = trace_together(gilscope, workload("retaker.py"), *commands)
-    waiting, blame = (tracer.folded() for tracer in tracers)
-    assert blame.weight("writer") > 0.8 * waiting.weight("napper")
+    waiting, blame = (tracer.folded() for tracer in trace_together(gilscope, target, *commands))
+    assert blame.weight("writer") > 0.9 * waiting.weight("napper")

@@ -22,4 +22,4 @@ def nap():
         time.sleep(0.001)
 
 
-run_workers(Worker("napper", nap), Worker("writer", write_rows, 1))
+run_workers(Worker("napper", nap), Worker("writer", write_rows, 0.5))
