@@ -94,8 +94,7 @@ struct loop_step {
 	__u64 stack;	/* where most of that time went; STACK_NONE if it was not walked */
 };
 
-/* A snapshot of a thread, or the record of its exit. It stops before fine_waits if there were no
- * waits. */
+/* A snapshot of a thread, or the record of its exit. `fine_waits` is left off if it is empty. */
 struct thread_record {
 	__u32 kind;
 	__u16 size;

@@ -126,7 +126,7 @@ static __always_inline __u64 profile_stop_stack(void *ctx, struct thread *thread
 		if (!((kinds ?: STOP_OTHER) & ~settings.unwalked_stops))
 			return STACK_NONE;
 	}
-	/* A retry is still at the same line. */
+	/* A waiter that blocks on the GIL again has not moved since its last walk. */
 	if (view->continues_wait && thread->offcpu.stack >= STACK_RESERVED_COUNT)
 		return thread->offcpu.stack;
 	return profile_stack(ctx, thread, python, CONTEXT_IRQS_OFF, view->now);
@@ -137,7 +137,7 @@ static __always_inline __u32 gc_tag(const struct python_runtime *runtime, __u64 
 	return (__u32)user_word(gc_flag_of(runtime, tstate)) ? IN_GC : 0;
 }
 
-/* Without a GIL, threads wait for collections and for each other's objects instead. */
+/* Free-threaded builds: tells whether a parked thread waits for a pause or an object's lock. */
 static __always_inline __u32 parking_tag(__u64 tstate, const struct python_layout *layout)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -163,7 +163,7 @@ static __always_inline __u32 profile_hold_tags(const struct thread *thread)
 	       (thread->clock.off_state == STATE_SLEEP ? IN_BLOCKED_HOLD : IN_PREEMPTED_HOLD);
 }
 
-/* Sets the offcpu of the cycle that begins, once its stack and its wait are known. */
+/* Tags the cycle that begins, and updates the GIL's blame. Its stack must be set already. */
 __noinline int profile_switch_out(struct thread *thread, struct python_process *python,
 				  const struct gil_view *view)
 {
@@ -186,7 +186,7 @@ __noinline int profile_switch_out(struct thread *thread, struct python_process *
 	return 0;
 }
 
-/* For a thread that has not run since tracing began. */
+/* Tags a thread that has not run since tracing began, if it held the GIL then. */
 static __always_inline void profile_recall_hold(struct task_struct *task, struct thread *thread)
 {
 	const struct holder_at_attach *initial = holder_at_attach_of(task, thread);

@@ -279,16 +279,15 @@ static __always_inline void resource_of_pidfd(struct sleep_query *query, struct 
 				    link - bpf_core_field_offset(struct task_struct, pid_links));
 }
 
-/* Searches the thread's own children, newest first. Any `pid` below 1 stands for an only child. */
-__noinline int resource_of_child(struct sleep_query *query, __s32 pid)
+/* Searches one thread's children, newest first. Any `pid` below 1 stands for an only child. */
+__noinline int resource_search_children(struct sleep_query *query, __u64 task, __s32 pid)
 {
-	struct task_struct *parent;
+	struct task_struct *parent = (struct task_struct *)task;
 	struct list_head *head, *link, ends;
 	__u32 level;
 
 	if (!settings.profile || !query)
 		return 0;
-	parent = (struct task_struct *)query->task;
 	head = &parent->children;
 	level = BPF_CORE_READ(parent, thread_pid, level);
 	bpf_probe_read_kernel(&ends, sizeof(ends), head);
@@ -305,6 +304,16 @@ __noinline int resource_of_child(struct sleep_query *query, __s32 pid)
 		link = kernel_pointer(&link->prev);
 	}
 	return 0;
+}
+
+/* A child belongs to the thread that forked it, which is mostly the waiter or the main thread. */
+static __always_inline void resource_of_child(struct sleep_query *query, __s32 pid)
+{
+	struct task_struct *task = (struct task_struct *)query->task;
+
+	resource_search_children(query, query->task, pid);
+	if (settings.profile && !query->resource && pid > 0)
+		resource_search_children(query, (__u64)BPF_CORE_READ(task, group_leader), pid);
 }
 
 static __always_inline struct file *task_file(struct task_struct *task, __u32 fd)

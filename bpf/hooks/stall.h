@@ -1,14 +1,14 @@
-/* Notes who is in a waiter's way, and walks stacks only once the wait is about to be reported. */
+/* Tracks the holder behind a GIL wait, and walks stacks only once the wait is nearly a stall. */
 #pragma once
 
 #include "hooks/profile.h"
 
-/* Allows for the scheduler's clock, which says how long a woken thread queued. */
+/* A wake-up's time is derived from run_delay, whose clock may be off by this part of a wait. */
 #define TIMEOUT_TOLERANCE_DIVISOR 16
 
 /*
- * A holder that drops the GIL and takes it back leaves the count of hand-overs as it was. But the
- * drop wakes a waiter before its time-out.
+ * Detects a holder that drops the GIL and takes it straight back. That leaves `switch_number`
+ * unchanged, but the drop wakes the waiter before its time-out.
  */
 static __always_inline void stall_end_cycle(struct task_struct *task, struct thread *thread)
 {
@@ -73,7 +73,7 @@ static __always_inline void stall_watch(void *ctx, struct thread *thread,
 	    (stall->holder_thread_pointer && hold_ns <= stall->hold_ns))
 		return;
 	stall->hold_ns = hold_ns;
-	/* Walking again each time the hold doubles ends on a stack from its longer part. */
+	/* Walk the holder again each time the hold doubles, so the stack is from its later half. */
 	if (same_holder && hold_ns < 2 * watch->walked_at_ns)
 		return;
 	watch->walked_at_ns = hold_ns;
@@ -82,8 +82,9 @@ static __always_inline void stall_watch(void *ctx, struct thread *thread,
 		user_word(request.tstate + runtime->layout.tstate_thread_id) -
 		runtime->thread_id_offset;
 	/*
-	 * The flag stays set while a finalizer has released the GIL. Other threads then give the
-	 * GIL up when asked, after one interval, and only the collector does not.
+	 * The "collecting" flag stays set while a finalizer has released the GIL. Only the
+	 * collector ignores a request to drop the GIL, so the flag counts once a hold outlasts two
+	 * intervals.
 	 */
 	stall->holder_tags &= same_holder ? IN_RETAKES : 0;
 	if (hold_ns >= 2 * interval_ns)

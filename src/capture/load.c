@@ -98,10 +98,8 @@ static int attach(struct capture *capture)
 		error = capture->unwind_sink ? 0 : -errno;
 	}
 	if (error)
-		return log_error(
-			error,
-			"cannot attach to the scheduler (%s): run again with -v for the reason",
-			g_strerror(-error));
+		return log_failure(error, "run again with -v for the reason",
+				   "cannot attach to the scheduler");
 	return needs_samples(&options->settings) ? capture_attach_samplers(capture) : 0;
 }
 

@@ -12,8 +12,7 @@ from typing import Any, Callable, Dict, List
 
 import protocol
 
-STEP_SECONDS = 0.15
-ROUNDS = 2
+STEP_SECONDS = 0.12
 steps: Dict[str, List[int]] = {}
 
 
@@ -49,14 +48,14 @@ def plain_callback() -> None:
     time.sleep(STEP_SECONDS)
 
 
-FAULTS = [blocks, computes, naps_often] * ROUNDS
+FAULTS = [blocks, computes, naps_often]
 
 
 async def serve(sleep: Any, to_thread: Any) -> None:
     for fault in FAULTS:
         await sleep(0.01)
         timed(fault)
-    for _ in range(200):
+    for _ in range(120):
         await sleep(0)
         short_step()
     await sleep(STEP_SECONDS)
@@ -78,7 +77,7 @@ def serve_gevent(gevent: Any) -> None:
     for fault in FAULTS:
         gevent.sleep(0.01)
         timed(fault)
-    for _ in range(200):
+    for _ in range(120):
         gevent.sleep(0)
         short_step()
     gevent.sleep(STEP_SECONDS)

@@ -4,6 +4,7 @@ usage: every_sleep.py DIRECTORY
 The facts give the reason and the resource that belong to each function.
 """
 
+import contextlib
 import fcntl
 import os
 import queue
@@ -47,7 +48,8 @@ def connection(server: socket.socket, timeout: Optional[float] = None) -> socket
 def name_of(server: socket.socket) -> str:
     if server.family == socket.AF_UNIX:
         return str(server.getsockname())
-    return f"127.0.0.1:{server.getsockname()[1]}"
+    host = "[::1]" if server.family == socket.AF_INET6 else "127.0.0.1"
+    return f"{host}:{server.getsockname()[1]}"
 
 
 def case(reason: str, resource: Optional[str] = None) -> Callable[[Job], None]:
@@ -140,6 +142,14 @@ def waits_for_a_child() -> None:
 @case("other")
 def waits_for_a_signal() -> None:
     signal.sigwait([signal.SIGUSR2])
+
+
+with contextlib.suppress(OSError):  # a container may lack IPv6
+    ipv6 = listener(socket.AF_INET6, ("::1", 0))
+
+    @case("network", name_of(ipv6))
+    def receives_over_ipv6() -> None:
+        connection(ipv6).recv(1)
 
 
 if hasattr(os, "pidfd_open"):

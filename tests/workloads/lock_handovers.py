@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from concurrent.futures import Future
+from pathlib import Path
 from typing import Any, Callable, Dict
 
 import protocol
@@ -95,28 +96,39 @@ WAITS: Dict[str, Callable[[], Any]] = {
 }
 
 
-def pair(kind: str) -> Any:
-    held, wanted = [], []  # flags, since an Event would be a lock wait too
+def poll(condition: Callable[[], Any]) -> None:
+    """An Event would be a lock wait too."""
+    while not condition():
+        time.sleep(0.005)
 
-    def wait_for(flag: Any) -> None:
-        while not flag:
-            time.sleep(0.005)
+
+def stays_asleep(tid: Any) -> bool:
+    """A thread that waits for the GIL wakes every 5 ms."""
+    task = Path(f"/proc/self/task/{tid}")
+    before = (task / "schedstat").read_text()
+    time.sleep(0.02)
+    asleep = "State:\tS" in (task / "status").read_text()
+    return asleep and (task / "schedstat").read_text() == before
+
+
+def pair(kind: str) -> Any:
+    marks: Dict[str, int] = {}
 
     def hold() -> None:
-        held.append(True)
-        wait_for(wanted)
+        marks["held"] = time.monotonic_ns()
+        poll(lambda: "wanted" in marks and stays_asleep(waiter.native_id))
+        start_ns = time.monotonic_ns()
         time.sleep(0.3)
+        marks["least_ns"] = time.monotonic_ns() - start_ns
 
     def want() -> Dict[str, int]:
-        wait_for(held)
-        wanted.append(True)
-        queued_ns, start_ns = protocol.run_queue_ns(), time.monotonic_ns()
+        poll(lambda: "held" in marks)
+        marks["wanted"] = time.monotonic_ns()
         WAITS[kind]()
-        waited_ns = time.monotonic_ns() - start_ns
-        return {"waited_ns": waited_ns, "queued_ns": protocol.run_queue_ns() - queued_ns}
+        return {"least_ns": marks["least_ns"], "most_ns": time.monotonic_ns() - marks["wanted"]}
 
-    keeper = protocol.Worker(f"{kind}-keeper", globals()[f"keeps_{kind}"], hold)
-    return keeper, protocol.Worker(kind, want)
+    waiter = protocol.Worker(kind, want)
+    return protocol.Worker(f"{kind}-keeper", globals()[f"keeps_{kind}"], hold), waiter
 
 
 protocol.run_workers(*(worker for kind in WAITS for worker in pair(kind)))
