@@ -63,14 +63,14 @@ static int enter(struct output *output, const char *name, int flags)
 	return 0;
 }
 
-/* Puts the link's target before `rest`. Reading through `link` leaves no time to swap it. */
+/* Prepends the link's target to `rest`. It is read by descriptor, so it cannot be swapped. */
 static int expand_link(struct output *output, int link, const char *name, GString *rest)
 {
 	char target[PATH_MAX];
 	struct statfs filesystem;
 	ssize_t length;
 
-	/* Only the kernel makes these, and only it can follow one such as /proc/PID/root. */
+	/* A link in /proc is safe, and only the kernel can follow one such as /proc/PID/root. */
 	if (!fstatfs(link, &filesystem) && filesystem.f_type == PROC_SUPER_MAGIC)
 		return enter(output, name, 0);
 	length = readlinkat(link, "", target, sizeof(target));
@@ -138,8 +138,7 @@ static int open_in_place(struct output *output)
 static int open_temporary(struct output *output, mode_t mode)
 {
 	output->temporary = g_strdup_printf(".gilscope-%08x%08x", g_random_int(), g_random_int());
-	/* A nameless file leaves nothing behind after SIGKILL, but NFS and overlayfs may have none.
-	 */
+	/* O_TMPFILE leaves nothing behind after SIGKILL, but NFS and overlayfs may lack it. */
 	output->fd = openat(output->directory, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
 	if (output->fd < 0 && errno == EOPNOTSUPP) {
 		output->fd = openat(output->directory, output->temporary,
@@ -274,7 +273,7 @@ static int put_in_place(struct output *output)
 {
 	g_autofree char *self = g_strdup_printf("/proc/self/fd/%d", output->fd);
 
-	/* Network filesystems report a full disk only now. */
+	/* Network filesystems report a full disk only at a sync. */
 	if (fdatasync(output->fd))
 		return -errno;
 	if (!output->temporary_exists &&

@@ -7,8 +7,7 @@ static bool has_known_waits(const struct process_report *process)
 	struct thread_report sum = {0};
 
 	sums_add_threads(&sum, process->threads);
-	return gil_source_is_measured(process->gil) &&
-	       (sum.state_ns[STATE_GIL_WAIT] || hist_gil_wait_is_known(&sum));
+	return gil_source_is_measured(process->gil) && hist_gil_wait_is_known(&sum);
 }
 
 bool hist_format_is_measured(const struct report *report, enum histogram_kind kind)

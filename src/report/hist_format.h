@@ -29,10 +29,10 @@ void hist_format_visit(const struct hist_format *format, const struct report *re
 /* Whether any process of the report was measured for this kind. */
 bool hist_format_is_measured(const struct report *report, enum histogram_kind kind);
 
-/* Of a thread or a sum of threads: false if more waiting may have been missed than was seen. */
+/* Of a thread or a sum of threads: false if it shows no waiting, but some may have been missed. */
 static inline bool hist_gil_wait_is_known(const struct thread_report *thread)
 {
-	return thread->counters[COUNTER_GIL_GAP_NS] <= thread->state_ns[STATE_GIL_WAIT];
+	return thread->state_ns[STATE_GIL_WAIT] || !thread->counters[COUNTER_GIL_GAP_NS];
 }
 
 /* The first value of a bucket, in the report's units. */
