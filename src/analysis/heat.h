@@ -3,7 +3,7 @@
 
 #include "model/report.h"
 
-#define HEAT_MOST_COLUMNS 512
+#define HEAT_MAX_COLUMNS 512
 
 struct heat;
 
@@ -18,7 +18,7 @@ unsigned heat_column_count(const struct heat *heat);
 
 /*
  * The waits that ended `age` intervals ago, in one process or in all (NULL). Returns false if they
- * are unknown.
+ * are unknown. Only the buckets are set, and each stops at 65,535.
  */
 bool heat_column(const struct heat *heat, unsigned age, const struct process_report *process,
 		 struct histogram *waits);

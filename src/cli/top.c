@@ -16,26 +16,41 @@
 struct top {
 	struct session_options options;
 	uint64_t interval_ns;
+	GPtrArray *apps;
 	struct session *session;
 	struct terminal *terminal;
 	struct dashboard *dashboard;
+};
+
+#define OPTION_APP 256
+
+static const struct argp_option options[] = {
+	{"app", OPTION_APP, "NAME", 0, APP_HELP, 1},
+	{0},
 };
 
 static error_t parse(int key, char *argument, struct argp_state *state)
 {
 	struct top *top = state->input;
 
+	if (key == OPTION_APP) {
+		options_add_app(state, &top->apps, argument);
+		return 0;
+	}
 	if (key != ARGP_KEY_ARG)
 		return ARGP_ERR_UNKNOWN;
 	return interval_parse(state, argument, &top->interval_ns);
 }
 
 static const struct argp argp = {
+	.options = options,
 	.parser = parse,
 	.args_doc = "[INTERVAL]",
-	.doc = "Shows each thread's states, the code that makes threads wait for the GIL, and a "
-	       "heat map of the waits, refreshed every INTERVAL seconds (1). Press ? for the keys, "
-	       "and q to quit.\v"
+	.doc = "Shows each thread's states, the hot functions, waits by cause, blocked event loops "
+	       "and "
+	       "the code that makes threads wait for the GIL, refreshed every INTERVAL seconds "
+	       "(1). "
+	       "Press ? for the keys, and q to quit.\v"
 	       "Examples:\n"
 	       "  gilscope top -p 1234\n"
 	       "  gilscope top -p 1234 -f 5       a server and its workers, every 5 seconds",
@@ -51,12 +66,9 @@ static int take_window(struct top *top)
 	struct window window;
 	int error = session_take(top->session, false, &window);
 
-	if (error)
-		return error;
-	dashboard_add(top->dashboard, g_steal_pointer(&window.report),
-		      g_steal_pointer(&window.stacks), window.profile);
-	window_clear(&window);
-	return 0;
+	if (!error)
+		dashboard_add(top->dashboard, window);
+	return error;
 }
 
 static bool take_keys(struct top *top)
@@ -75,7 +87,8 @@ static int refresh_until_end(struct top *top)
 	int error = 0;
 
 	while (!error) {
-		dashboard_draw(top->dashboard);
+		if (terminal_is_writable(top->terminal))
+			dashboard_draw(top->dashboard);
 		if (session_wait(top->session, deadline_ns, terminal_input_fd(top->terminal)) ==
 		    SESSION_ENDED)
 			break;
@@ -99,8 +112,9 @@ static int show(struct top *top)
 
 	if (error)
 		return error;
-	top->dashboard = dashboard_new(&(struct dashboard_source){
-		top->interval_ns, session_stacks(top->session), thread_stack, top->session});
+	top->dashboard = dashboard_new(
+		&(struct dashboard_source){top->interval_ns, session_stacks(top->session),
+					   thread_stack, top->session, options_apps(top->apps)});
 	error = refresh_until_end(top);
 	dashboard_free(top->dashboard);
 	pids = session_pids(top->session);

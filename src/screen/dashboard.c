@@ -1,4 +1,4 @@
-/* Takes in reports and keys. */
+/* Updates the state of `top` from each window and each key. */
 #include <curses.h>
 
 #include "model/sums.h"
@@ -8,14 +8,14 @@
 #define KEY_ESCAPE 27
 #define KEY_CONTROL_L 12
 #define FAR (1 << 24)
+#define LOOP_PANE_REFRESHES 30
 
 static void scene_clear(void *pointer)
 {
 	struct scene *scene = pointer;
 
-	report_free(scene->report);
-	stack_table_free(scene->stacks);
-	g_array_unref(scene->blockers);
+	diagnosis_free(scene->diagnosis);
+	window_clear(&scene->window);
 	heat_free(scene->heat);
 }
 
@@ -31,13 +31,20 @@ struct dashboard *dashboard_new(const struct dashboard_source *source)
 	dashboard->source = *source;
 	dashboard->heat = heat_new(source->interval_ns);
 	dashboard->totals = report_new();
-	dashboard->listing = listing_new(dashboard->totals, ORDER_BUSY, false);
+	dashboard->listing = g_array_new(FALSE, FALSE, sizeof(struct listing_line));
 	dashboard->selected = -1;
 	return dashboard;
 }
 
+static void clear_rankings(struct dashboard *dashboard)
+{
+	for (int ranking = 0; ranking < RANKING_COUNT; ranking++)
+		g_clear_pointer(&dashboard->rankings[ranking], g_array_unref);
+}
+
 void dashboard_free(struct dashboard *dashboard)
 {
+	clear_rankings(dashboard);
 	g_clear_pointer(&dashboard->latest, scene_release);
 	g_clear_pointer(&dashboard->shown, scene_release);
 	heat_free(dashboard->heat);
@@ -60,12 +67,27 @@ static void sort(struct dashboard *dashboard)
 	if (!dashboard->shown)
 		return;
 	g_array_unref(dashboard->listing);
-	dashboard->listing =
-		listing_new(dashboard->shown->report, dashboard->order, dashboard->reversed);
+	dashboard->options.shown_key = dashboard->selection.thread_key;
+	dashboard->listing = listing_new(dashboard->shown->diagnosis, &dashboard->options);
 	dashboard->selected = -1;
 	for (int i = 0; i < (int)dashboard->listing->len; i++)
 		if (is_selected(&dashboard->selection, dashboard_line(dashboard, i)))
 			dashboard->selected = i;
+}
+
+/* Ranks the scene shown, unless that is done for the selected line's process. */
+static void rank(struct dashboard *dashboard)
+{
+	const struct listing_line *line = dashboard_line(dashboard, dashboard->selected);
+	const struct process_report *only = line ? line->process : NULL;
+
+	if (!dashboard->shown || (dashboard->rankings[0] && only == dashboard->ranked_process))
+		return;
+	clear_rankings(dashboard);
+	dashboard->ranked_process = only;
+	for (int ranking = 0; ranking < RANKING_COUNT; ranking++)
+		dashboard->rankings[ranking] =
+			rankings_new(dashboard->shown->diagnosis, ranking, only);
 }
 
 static void select_line(struct dashboard *dashboard, int index)
@@ -125,22 +147,28 @@ static void show_latest(struct dashboard *dashboard)
 {
 	if (dashboard->paused || !dashboard->latest)
 		return;
+	clear_rankings(dashboard);
 	g_clear_pointer(&dashboard->shown, scene_release);
 	dashboard->shown = g_rc_box_acquire(dashboard->latest);
 	sort(dashboard);
+	rank(dashboard);
+	if (dashboard->shown->window.profile->loop_stalls->len)
+		dashboard->loop_pane_refreshes = LOOP_PANE_REFRESHES;
+	else if (dashboard->loop_pane_refreshes)
+		dashboard->loop_pane_refreshes--;
 	if (dashboard->page == PAGE_STACK)
 		read_stack(dashboard);
 }
 
-void dashboard_add(struct dashboard *dashboard, struct report *report, struct stack_table *stacks,
-		   const struct profile *profile)
+void dashboard_add(struct dashboard *dashboard, struct window window)
 {
-	heat_add(dashboard->heat, report);
-	sums_add_losses(dashboard->totals->losses, report->losses);
+	heat_add(dashboard->heat, window.report);
+	sums_add_losses(dashboard->totals->losses, window.report->losses);
 	g_clear_pointer(&dashboard->latest, scene_release);
 	dashboard->latest = g_rc_box_new(struct scene);
 	*dashboard->latest =
-		(struct scene){report, stacks, blockers_rank(profile), heat_copy(dashboard->heat)};
+		(struct scene){window, diagnosis_new(window.profile, dashboard->source.apps),
+			       heat_copy(dashboard->heat)};
 	show_latest(dashboard);
 }
 
@@ -185,6 +213,17 @@ static void go_back(struct dashboard *dashboard)
 	dashboard->page = PAGE_OVERVIEW;
 }
 
+/* From the overview through each ranking, and back. */
+static void zoom_next(struct dashboard *dashboard)
+{
+	int next = dashboard->page == PAGE_RANKING ? (int)dashboard->zoomed + 1
+						   : !dashboard->loop_pane_refreshes;
+
+	dashboard->page = next < RANKING_COUNT ? PAGE_RANKING : PAGE_OVERVIEW;
+	dashboard->zoomed = next % RANKING_COUNT;
+	dashboard->first_text_line = 0;
+}
+
 bool dashboard_press(struct dashboard *dashboard, int key)
 {
 	switch (key) {
@@ -193,13 +232,21 @@ bool dashboard_press(struct dashboard *dashboard, int key)
 		return false;
 	case 's':
 	case 'S':
-		dashboard->order =
-			(dashboard->order + (key == 's' ? 1 : ORDER_COUNT - 1)) % ORDER_COUNT;
+		dashboard->options.order =
+			(dashboard->options.order + (key == 's' ? 1 : ORDER_COUNT - 1)) %
+			ORDER_COUNT;
 		sort(dashboard);
 		break;
 	case 'r':
-		dashboard->reversed = !dashboard->reversed;
+		dashboard->options.reversed = !dashboard->options.reversed;
 		sort(dashboard);
+		break;
+	case 'i':
+		dashboard->options.every_thread = !dashboard->options.every_thread;
+		sort(dashboard);
+		break;
+	case '\t':
+		zoom_next(dashboard);
 		break;
 	case 'p':
 	case ' ':
@@ -225,5 +272,6 @@ bool dashboard_press(struct dashboard *dashboard, int key)
 	default:
 		move_by(dashboard, lines_to_move(dashboard, key));
 	}
+	rank(dashboard);
 	return true;
 }

@@ -1,20 +1,23 @@
 /* The parts of the screen. Each fills its area, heading included, and keeps no state. */
 #pragma once
 
-#include "analysis/blockers.h"
 #include "analysis/heat.h"
 #include "analysis/listing.h"
+#include "analysis/rankings.h"
 #include "screen/canvas.h"
 
 /* Of a listing, from line `first`. `selected` is negative if no line is. */
 void pane_threads(struct area area, const GArray *listing, int first, int selected);
 
-/* Takes one line: what the bars' characters mean. */
-void pane_state_legend(struct pen *pen);
+/* Takes one line: what the characters of the listing's bars mean. */
+void pane_state_legend(struct pen *pen, const GArray *listing);
 
-/* `only` narrows these two to one process, and may be NULL. */
-void pane_blockers(struct area area, const struct report *report, const GArray *blockers,
-		   const struct process_report *only);
+/*
+ * `only` is the one process that these two are narrowed to, or NULL. The first draws from entry
+ * `first`, and returns that, moved back so that the area is filled.
+ */
+int pane_ranking(struct area area, const struct report *report, enum ranking ranking,
+		 const GArray *list, const struct process_report *only, int first);
 void pane_heat(struct area area, const struct report *report, const struct heat *heat,
 	       uint64_t interval_ns, const struct process_report *only);
 

@@ -1,4 +1,4 @@
-/* The dashboard's insides, shared by its keys and its layout. */
+/* The dashboard's state, shared by its keys and its layout. */
 #pragma once
 
 #include "screen/dashboard.h"
@@ -6,14 +6,14 @@
 
 /* All that one refresh shows. Counted with g_rc_box, so that a pause can keep one. */
 struct scene {
-	struct report *report;
-	struct stack_table *stacks;
-	GArray *blockers;
+	struct window window;
+	struct diagnosis *diagnosis;
 	struct heat *heat;
 };
 
 enum page {
 	PAGE_OVERVIEW,
+	PAGE_RANKING, /* one of them, on the whole screen */
 	PAGE_STACK,
 	PAGE_HELP,
 };
@@ -32,12 +32,17 @@ struct dashboard {
 	struct report *totals; /* only its losses, since the start */
 	struct scene *latest;  /* NULL until the first report */
 	struct scene *shown;
-	GArray *listing; /* of the scene shown */
+	GArray *listing;		 /* of the scene shown */
+	GArray *rankings[RANKING_COUNT]; /* likewise, and of the selected process; NULL without a
+					    scene */
+	const struct process_report *ranked_process;
+	unsigned
+		loop_pane_refreshes; /* how many more it stays for, so that the panes do not jump */
 
 	enum page page;
 	bool paused;
-	enum listing_order order;
-	bool reversed;
+	enum ranking zoomed;
+	struct listing_options options;
 	struct selection selection;
 	int selected; /* its line in the listing; -1 if it is in none */
 

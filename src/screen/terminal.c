@@ -177,6 +177,13 @@ int terminal_input_fd(const struct terminal *terminal)
 	return terminal->originals[STDIN_FILENO];
 }
 
+bool terminal_is_writable(const struct terminal *terminal)
+{
+	struct pollfd output = {.fd = fileno(terminal->out), .events = POLLOUT};
+
+	return poll(&output, 1, 0) != 0;
+}
+
 bool terminal_tend(struct terminal *terminal)
 {
 	struct pollfd input = {.fd = terminal_input_fd(terminal)};

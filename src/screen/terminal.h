@@ -25,5 +25,8 @@ void terminal_close(struct terminal *terminal);
 
 int terminal_input_fd(const struct terminal *terminal);
 
+/* False while output is stopped, as by Ctrl-S or a stalled ssh, when drawing would block. */
+bool terminal_is_writable(const struct terminal *terminal);
+
 /* Call now and then: it bounds what is held back. Returns false if the terminal has hung up. */
 bool terminal_tend(struct terminal *terminal);

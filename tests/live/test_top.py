@@ -79,7 +79,8 @@ def test_it_shows_bars_blame_and_waits_and_then_a_stack(terminal, workload):
     terminal.show(workload("web_mix.py").get_going())
     terminal.wait_for(r"\d+ poller +█*▒+")
     terminal.wait_for(r"MainThread +·{20} +0% +0% +0% +100%")
-    terminal.wait_for(r"MADE THREADS WAIT.*\n.*% .* spin \(.*protocol.py:\d+\).* renderer")
+    terminal.wait_for(r"WAIT FOR THE GIL.*\n.*% .* spin \(.*protocol.py:\d+\).* renderer")
+    terminal.wait_for(r"HOT FUNCTIONS.*\n.*% .* spin \(")
     terminal.wait_for(r"4.10ms\+│ .*[░▒]")
     assert re.search(r"\x1b\[[\d;]*31m", terminal.text("-e"))
 
@@ -93,6 +94,23 @@ def test_it_shows_bars_blame_and_waits_and_then_a_stack(terminal, workload):
     terminal.wait_for(r"^> +\d+ poller")
     terminal.press("q")
     terminal.wait_restored(0)
+
+
+def test_it_shows_locks_deadlocks_and_idle_pools(terminal, workload):
+    terminal.tmux("resize-window", "-x", 120, "-y", 40)
+    traffic = workload("lock_traffic.py").get_going()
+    terminal.show(traffic, workload("idle_pool.py", 30), workload("lock_knots.py", "own_lock"))
+    terminal.wait_for(r"WAITS BY CAUSE.*\n.*lock.*: work \(.*lock_traffic.py")
+    terminal.wait_for(r"^ 30 idle pool-\* +·+ ")
+    terminal.wait_for(r"own +DEADLOCKED")
+
+
+def test_it_shows_a_blocked_loop(terminal, workload):
+    target = workload("blocked_loops.py", "asyncio")
+    terminal.start("-p", target.pid, 2)
+    terminal.wait_for("Collecting")
+    target.go()
+    terminal.wait_for(r"BLOCKED AN EVENT LOOP.*\n.*% .* \(.*\.py:\d+\).*, \d steps?")
 
 
 def test_a_pause_keeps_the_screen_while_tracing_goes_on(terminal, workload):
@@ -141,9 +159,9 @@ def test_processes_are_kept_apart(terminal, workload):
     busy, idle = workload("web_mix.py").get_going(), workload("retitled.py", "quiet")
     terminal.show(idle, busy)
     terminal.wait_for(rf"{busy.pid} python3: .* 3 threads.*\n(.*\n){{3}} +{idle.pid} quiet: ")
-    terminal.wait_for(rf"in all processes.*\n.*% .* {busy.pid} spin")
+    terminal.wait_for(rf"GIL in all processes.*\n.*% .* {busy.pid} spin")
     terminal.press("End")
-    terminal.wait_for(rf"WAIT in pid {idle.pid} *\n No thread waited")
+    terminal.wait_for(rf"GIL in pid {idle.pid} *\n No thread waited")
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 /* The rules on the GIL, the collector and CPUs. */
 #include "profiles.h"
 
-#include "analysis/blockers.h"
+#include "analysis/rankings.h"
 
 /* A thread that runs with the GIL, and waits for it. */
 static struct thread_report *worker(struct case_file *file, const char *name, uint64_t cpu_ms,
@@ -185,9 +185,11 @@ static void unsampled_time_is_stated_but_not_ranked(void **state)
 	assert_findings(file, "cpu-bound-threads handle 5000");
 	text = screen_of(file);
 	assert_contains(text, "80%, in threads that ran too briefly");
-	blockers = blockers_rank(file->profile);
-	assert_string_equal(g_array_index(blockers, struct blocker, 0).name->function, "handle");
-	assert_int_equal(g_array_index(blockers, struct blocker, 1).culprit.ns, 4000 * MS);
+	blockers = rankings_new(file->diagnosis, RANKING_GIL, NULL);
+	assert_string_equal(
+		g_array_index(blockers, struct ranked, 0).spending.culprit.frame->function,
+		"handle");
+	assert_int_equal(g_array_index(blockers, struct ranked, 1).spending.culprit.ns, 4000 * MS);
 }
 
 static void evidence_leaves_out_the_waits_of_other_causes(void **state)
