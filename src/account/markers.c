@@ -32,6 +32,26 @@ void markers_name_holders(GArray *markers)
 	holders_free(holders);
 }
 
+void markers_join_loop_steps(GArray *markers)
+{
+	struct marker *step = NULL;
+	guint kept = 0;
+
+	for (guint i = 0; i < markers->len; i++) {
+		struct marker marker = *marker_at(markers, i);
+		bool is_step = marker.kind == MARKER_LOOP_STALL;
+
+		if (is_step && step && step->thread == marker.thread &&
+		    step->stack == marker.stack && step->end_ns == marker.start_ns) {
+			step->end_ns = marker.end_ns;
+			continue;
+		}
+		step = is_step ? marker_at(markers, kept) : step;
+		*marker_at(markers, kept++) = marker;
+	}
+	g_array_set_size(markers, kept);
+}
+
 void markers_add_code_types(GArray *markers)
 {
 	uint64_t thread = 0, on_cpu_until = 0, no_gil_until = 0;

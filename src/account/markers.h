@@ -18,8 +18,12 @@ static inline struct marker *marker_at(const GArray *markers, guint index)
 /* By thread, then start, then kind. */
 void markers_sort(GArray *markers);
 
-/* Catches the waits that were reported long after their blockers. */
+/* Names holders again, for waits that ended so long after their blockers that those were forgotten.
+ */
 void markers_name_holders(GArray *markers);
+
+/* A step of an event loop comes in parts, one for each segment. Sorted in and out. */
+void markers_join_loop_steps(GArray *markers);
 
 /* Python code is any hold, and native code is time on CPU without the GIL. Sorted in and out. */
 void markers_add_code_types(GArray *markers);

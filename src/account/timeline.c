@@ -383,6 +383,7 @@ static void finish_markers(struct timeline *timeline, const struct report *repor
 	timeline->report = report;
 	sift(timeline, is_shown);
 	markers_sort(timeline->markers);
+	markers_join_loop_steps(timeline->markers);
 	markers_add_code_types(timeline->markers);
 	prune(timeline);
 	timeline->left_out += report->settings.uprobes ? 0 : timeline->blockers_left_out;

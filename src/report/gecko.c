@@ -22,8 +22,8 @@ struct row {
 };
 
 struct rows {
-	GArray *all;	     /* struct row, in the report's order */
-	uint64_t wall_ns[2]; /* by whether they are visible */
+	GArray *all;	   /* struct row, in the report's order */
+	double wall_ns[2]; /* by whether they are visible */
 };
 
 static int busiest_first(const void *left, const void *right)
@@ -48,7 +48,7 @@ static void choose_visible(struct rows *rows)
 
 		row->visible = i < MAX_VISIBLE;
 		if (!row->thread->folded)
-			rows->wall_ns[row->visible] += row->thread->wall_ns;
+			rows->wall_ns[row->visible] += (double)row->thread->wall_ns;
 	}
 }
 
@@ -203,14 +203,16 @@ static void write_identity(struct json *json, const struct row *row)
 static uint64_t choose_slice_ns(const struct rows *rows, const struct row *row,
 				const GArray *pieces)
 {
-	uint64_t slices = row->visible ? VISIBLE_SLICES : HIDDEN_SLICES, length_ns = 0;
+	double slice_ns =
+		rows->wall_ns[row->visible] / (row->visible ? VISIBLE_SLICES : HIDDEN_SLICES);
+	uint64_t length_ns = 0;
 
-	if (row->thread->folded)
-		return UINT64_MAX;
 	for (guint i = 0; i < pieces->len; i++)
 		length_ns += piece_at(pieces, i)->end_ns - piece_at(pieces, i)->start_ns;
-	/* The thread's own length bounds the output if a recording's spans and totals disagree. */
-	return MAX(MAX(rows->wall_ns[row->visible], length_ns) / slices, NS_PER_MS);
+	/* The second case bounds the output when a recording's spans far exceed its totals. */
+	if (row->thread->folded || length_ns / 2 > row->thread->wall_ns)
+		return UINT64_MAX;
+	return (uint64_t)CLAMP(slice_ns, NS_PER_MS, (double)INT64_MAX);
 }
 
 static void write_thread(struct gecko_writer *writer, const struct rows *rows,

@@ -2,6 +2,7 @@
  * Runs all that `report` does. No mutation gets past zlib's checksum, so an input that does not
  * start like a file is taken as inflated Block messages, a segment each, and is packed here.
  */
+#include <recording.pb-c.h>
 #include <string.h>
 
 #include "account/account.h"
@@ -89,4 +90,47 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	fclose(stream);
 	free(file);
 	return 0;
+}
+
+static int64_t choose_value(GRand *random, const Recording__Column *column)
+{
+	uint64_t power = 1ULL << g_rand_int_range(random, 0, 64);
+	const uint64_t choices[] = {0,
+				    power,
+				    power - 1,
+				    -power,
+				    g_rand_int_range(random, 0, 16),
+				    column->values[g_rand_int(random) % column->n_values]};
+
+	return (int64_t)choices[g_rand_int(random) % G_N_ELEMENTS(choices)];
+}
+
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t max_size);
+
+/* A change of bytes seldom leaves a valid message with an extreme value, so most change one value.
+ */
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed)
+{
+	g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+	uint8_t *last = data;
+	Recording__Block *block;
+
+	for (uint8_t *next;
+	     (next = memmem(last, data + size - last, SEPARATOR, strlen(SEPARATOR)));)
+		last = next + strlen(SEPARATOR);
+	block = seed % 4 ? recording__block__unpack(NULL, data + size - last, last) : NULL;
+	if (!block)
+		return LLVMFuzzerMutate(data, size, max_size);
+	if (block->n_columns) {
+		const Recording__Column *column =
+			block->columns[g_rand_int(random) % block->n_columns];
+
+		if (column->n_values)
+			column->values[g_rand_int(random) % column->n_values] =
+				choose_value(random, column);
+	}
+	if (last - data + recording__block__get_packed_size(block) <= max_size)
+		size = last - data + recording__block__pack(block, last);
+	recording__block__free_unpacked(block, NULL);
+	return size;
 }

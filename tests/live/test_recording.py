@@ -70,3 +70,11 @@ def test_a_stream_that_was_cut_gives_its_whole_seconds(gilscope, workload, tmp_p
     assert weights.share("[sleep]", "listen") == 1
     assert weights.total() == approx(timeline.meta["profilingEndTime"] * 1e6, rel=0.01)
     assert only(timeline.markers("Off CPU", "MainThread")).ns > 0.9e9
+
+
+@pytest.mark.parametrize(("own_status", "status"), [(0, 3), (7, 7)])
+def test_fail_on_gives_way_to_the_commands_own_failure(gilscope, own_status, status):
+    program = "import asyncio, time\nasync def step(): time.sleep(0.5)\nasyncio.run(step())"
+    command = [installed.python(), "-c", f"{program}\nraise SystemExit({own_status})"]
+    tracer = gilscope.run("why", "--fail-on", "loop-blocked", "--", *command, status=status)
+    assert "loop-blocked" in tracer.stdout

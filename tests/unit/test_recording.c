@@ -367,9 +367,45 @@ static void test_a_column_of_a_later_version_is_skipped_and_counted(void **state
 	tape_free(&tape);
 }
 
+struct census {
+	uint32_t types;
+	uint32_t span_kinds;
+};
+
+static void count_kinds(void *context, const struct trace_event *event)
+{
+	struct census *census = context;
+
+	census->types |= 1 << event->type;
+	if (event->type == TRACE_SPAN)
+		census->span_kinds |= 1 << event->span.kind;
+}
+
+/* Never record these again: they stand for the files that users have kept. */
+static void test_recordings_of_version_1_are_read_whole(void **state)
+{
+	static const char *const paths[] = {"tests/replay/recordings/record.gilscope",
+					    "tests/replay/recordings/stalls.gilscope"};
+	struct census census = {0};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
+		FILE *in = fopen(paths[i], "re");
+		struct recording_outcome outcome;
+
+		assert_non_null(in);
+		outcome = recording_read(in, count_kinds, &census);
+		fclose(in);
+		assert_int_equal(outcome.status, RECORDING_WHOLE);
+		assert_int_equal(outcome.unknown_columns, 0);
+	}
+	assert_int_equal(census.types, (2 << TRACE_SEGMENT_END) - 1);
+	assert_int_equal(census.span_kinds, (2 << SPAN_LOOP_STALL) - 1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_recordings_of_version_1_are_read_whole),
 		cmocka_unit_test(test_every_member_of_an_event_has_a_column),
 		cmocka_unit_test(test_each_field_comes_back_and_is_refused_past_its_range),
 		cmocka_unit_test(test_a_segment_spans_blocks_and_is_given_only_whole),

@@ -433,7 +433,8 @@ static void test_markers_name_the_reason_the_waker_and_a_blocked_loop(void **sta
 	sleep.peer_tid = 2;
 	sleep.peer_stack = scene.render;
 	timeline_add(scene.timeline, &sleep);
-	add(&scene, SPAN_LOOP_STALL, 0, 0, MS(60), scene.parse);
+	add(&scene, SPAN_LOOP_STALL, 0, 0, MS(20), scene.parse);
+	add(&scene, SPAN_LOOP_STALL, 0, MS(20), MS(40), scene.parse);
 	scene.report->exact_stop_ns = MS(2);
 	results.timeline = timeline_finish(scene.timeline, scene.profile);
 	profile = parse(WRITTEN(gecko_write(out, &results)));
@@ -442,6 +443,8 @@ static void test_markers_name_the_reason_the_waker_and_a_blocked_loop(void **sta
 	assert_string_equal(text_at(profile, "threads.0.markers.data.0.wakerFunction"),
 			    "render (x.py:5)");
 	assert_string_equal(text_at(profile, "threads.0.markers.name.1"), "Event Loop Blocked");
+	assert_integer_at(profile, "threads.0.markers.length", 2);
+	assert_integer_at(profile, "threads.0.markers.endTime.1", 60);
 	assert_string_equal(text_at(profile, "threads.0.markers.data.1.function"),
 			    "parse (x.py:2)");
 	assert_contains(json_string_value(at(profile, "meta.extra.0.entries.1.value")), "2.00ms");
