@@ -86,6 +86,10 @@ $(BUILD)/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/rootless.a
 $(filter $(BUILD)/unit/test_kernel_%,$(UNIT_TESTS)): $(BUILD)/sanitized/tests/unit/kernel/kernel.o
 $(BUILD)/sanitized/tests/unit/kernel/kernel.o $(BUILD)/tidy/tests/unit/kernel/kernel.ok: C_OPTIONS += -Ivmlinux
 
+# Without sanitizers, which would take half a minute over its largest run.
+$(BUILD)/write-pages: $(BUILD)/obj/tests/pages/write.o $(filter-out %/main.o,$(OBJECTS)) $(PROTOS:.c=.o)
+	$(CC) $(LDFLAGS) -o $@ $^ $(LIBRARIES) -lcmocka
+
 $(BUILD)/fuzz/%: $(BUILD)/sanitized/tests/fuzz/%.o $(BUILD)/sanitized/rootless.a
 	@mkdir -p $(@D)
 	$(CLANG) $(SANITIZERS) -fsanitize=fuzzer -o $@ $^ $(LIBRARIES)

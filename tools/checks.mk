@@ -38,7 +38,7 @@ $(BUILD)/fuzz/%.run: $(BUILD)/fuzz/%
 		$<.corpus $(wildcard tests/fuzz/seeds/$*) > $<.log 2>&1 || { tail -n 60 $<.log; exit 1; }
 	@echo "fuzz $*: $$(tail -n 1 $<.log)"
 
-live: all
+live: all $(BUILD)/write-pages
 	$(SUDO) env GILSCOPE=$(abspath $(BUILD)/gilscope) $(PYTEST) -q tests/live
 
 guest-%: all

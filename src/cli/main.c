@@ -20,6 +20,7 @@ static const struct {
 	{"record", record_main,
 	 "flame graphs, an HTML report, a timeline, or a recording for later"},
 	{"report", report_main, "the verdict and any format from a recording, without root"},
+	{"diff", diff_main, "what changed between two recordings, such as before and after a fix"},
 	{"stalls", stalls_main, "each long GIL wait or blocked event loop, as it happens"},
 	{"dump", dump_main, "every thread's stack and what it waits for, now; names deadlocks"},
 	{"export", export_main, "Prometheus metrics in a file, for node_exporter"},

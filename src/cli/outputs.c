@@ -34,12 +34,13 @@ struct file {
 static const struct argp_option options[] = {
 	{.doc = "Output:", .group = 2},
 	{"output", 'o', "FILE", 0,
-	 "write FILE, in the format that its name ends in: .gilscope (a recording, for `gilscope "
+	 "write FILE, in the format that its name ends in: .html (a report), .svg (a flame graph), "
+	 ".gilscope (a recording, for `gilscope "
 	 "report`), .folded, .json or .json.gz (Firefox "
 	 "Profiler), .pb.gz (pprof), .pstats. Repeat it for several; - is folded stacks on stdout",
 	 0},
 	{"format", OPTION_FORMAT, "FORMAT", 0,
-	 "recording, folded, gecko, pprof or pstats, whatever the name", 0},
+	 "recording, html, svg, folded, gecko, pprof or pstats, whatever the name", 0},
 	{"view", OPTION_VIEW, "VIEW", 0,
 	 "wall (default), cpu, offcpu, gil-wait, gil-blame (whose code made others wait), gil-held "
 	 "or lock-blame (whose code kept the locks)",
@@ -227,6 +228,10 @@ void outputs_ask_session(struct outputs *outputs, struct session_options *sessio
 		session->timeline = true;
 		session->on_span = outputs_add_span;
 		session->context = outputs;
+	}
+	if (outputs->needs & NEEDS_CHARTS) {
+		session->histograms = RECORDED_HISTOGRAMS;
+		session->fine_history = true;
 	}
 	if (outputs->recording)
 		outputs_ask_for_events(session, outputs_add_event, outputs);

@@ -41,4 +41,5 @@ struct session_options {
 	trace_event_fn *on_event; /* sees the whole event stream */
 	void *event_context;
 	uint64_t segment_ns; /* the longest that a segment lasts; 0 for the default */
+	bool fine_history;   /* the default starts short, and grows with the run */
 };

@@ -14,6 +14,9 @@
 #define SEGMENT_NS (60 * NS_PER_SECOND)
 /* Short enough that the kernel's map of weights rarely fills. */
 #define PROFILE_SEGMENT_NS (5 * NS_PER_SECOND)
+/* For a chart of the states over time, a segment lasts this fraction of the run so far. */
+#define FINE_FRACTION 40
+#define FINEST_SEGMENT_NS (200 * NS_PER_MS)
 
 /* Exited threads and definitions are kept until the segment ends, so these end it early. */
 #define MAX_EXITED_THREADS 1000
@@ -67,6 +70,10 @@ uint64_t segments_due_ns(const struct segments *segments, const struct tracer *t
 		    MAX(MAX_EXITED_THREADS, tracer->registry.live_threads / 4) ||
 	    (emitter_size(tracer->emitter) > MAX_DEFINITION_BYTES))
 		return segments->start_ns;
+	if (options->fine_history && !options->segment_ns)
+		return segments->start_ns +
+		       CLAMP((segments->start_ns - tracer->start_ns) / FINE_FRACTION,
+			     FINEST_SEGMENT_NS, PROFILE_SEGMENT_NS);
 	return segments->start_ns + (options->segment_ns
 					     ?: options->sample_hz ? PROFILE_SEGMENT_NS
 								   : SEGMENT_NS);

@@ -7,8 +7,10 @@
 #include "report/folded.h"
 #include "report/gecko.h"
 #include "report/gzip.h"
+#include "report/html.h"
 #include "report/pprof.h"
 #include "report/pstats.h"
+#include "report/svg.h"
 
 static const struct format formats[] = {
 	{
@@ -16,6 +18,19 @@ static const struct format formats[] = {
 		.suffixes = {".gilscope"},
 		.needs = NEEDS_EVERY_VIEW | NEEDS_EVENTS,
 		.how_to_open = "Read it with gilscope report, on any machine.",
+	},
+	{
+		.name = "html",
+		.suffixes = {".html", ".htm"},
+		.needs = NEEDS_EVERY_VIEW | NEEDS_DIAGNOSIS | NEEDS_CHARTS,
+		.write = html_write,
+		.how_to_open = "Open it in a browser; it needs no network.",
+	},
+	{
+		.name = "svg",
+		.suffixes = {".svg"},
+		.write = svg_write,
+		.how_to_open = "Open it in a browser to zoom and search, or use it as a picture.",
 	},
 	{
 		.name = "folded",

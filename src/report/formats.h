@@ -8,6 +8,7 @@ enum format_need {
 	NEEDS_TIMELINE = 1 << 1,
 	NEEDS_DIAGNOSIS = 1 << 2,
 	NEEDS_EVENTS = 1 << 3, /* it is written from the event stream, and has no `write` */
+	NEEDS_CHARTS = 1 << 4, /* the histograms, and the states over time */
 };
 
 struct format {

@@ -16,7 +16,7 @@
       const change = Math.abs(after - before);
       const strength = Math.min(change / Math.max(before, after), (20 * change) / Math.max(...root.lanes));
       box.classList.add("compared", strength < 0.1 ? "steady" : after > before ? "grew" : "shrank");
-      box.style.setProperty("--strength", `${25 + 75 * strength}%`);
+      box.style.setProperty("--strength", `${20 + 45 * strength}%`);
     },
     describe: ({ lanes: [before, after] }) => [
       `${threads(before)} before, ${threads(after)} after, in thread-seconds per second`,

@@ -44,6 +44,8 @@
 const TONES = ["on CPU", "waiting for the GIL", "waiting for a CPU", "asleep", "waiting for work"];
 const IDLE = 4;
 const ROW_PIXELS = 21;
+const SLIM_ROW_PIXELS = 5;
+const LONG_TRUNK = 12;
 const THINNEST_PIXELS = 3;
 const ROOT_FRAME = { name: "all", place: "", path: "", style: "root" };
 const THIN_FRAME = { name: "[thin frames]", place: "", path: "", style: "thin" };
@@ -88,7 +90,7 @@ function share(value, whole) {
 }
 
 /**
- * Colours each frame by the state in which it spent most time.
+ * Fills each frame with the colours of its states, in proportion.
  * @param {(owner: number) => boolean} isChosen
  * @returns {Lens}
  */
@@ -97,9 +99,13 @@ function stateLens(isChosen) {
     laneCount: TONES.length,
     lane: (owner, tone) => (isChosen(owner) ? tone : -1),
     width: sum,
-    paint: (box, { lanes }) => box.classList.add(`tone${lanes.indexOf(Math.max(...lanes))}`),
+    paint: (box, { lanes, width }) => {
+      let end = 0;
+      const stops = lanes.flatMap((us, tone) => (us ? `var(--tone${tone}) 0 ${(100 * (end += us)) / width}%` : []));
+      box.style.setProperty("--fill", `linear-gradient(90deg, ${stops.join()})`);
+    },
     describe: (node, root, graph) => [
-      `${duration(node.width)}, ${share(node.width, root.width)} of all`,
+      `${duration(node.width)}, ${node === root ? "summed over threads" : `${share(node.width, root.width)} of all`}`,
       node.lanes.flatMap((us, tone) => (us ? `${share(us, node.width)} ${TONES[tone]}` : [])).join(", "),
       graph.describeOwners(node),
     ],
@@ -262,36 +268,54 @@ class FlameGraph {
     return thin.width >= thinnest / THINNEST_PIXELS ? [...wide, thin] : wide;
   }
 
+  /**
+   * A framework can put dozens of frames above the first that matters. Those of them that span the
+   * graph are drawn slim, until one is zoomed to.
+   * @param {FlameNode[]} above @param {FlameNode} zoomed @param {Set<Frame>} found
+   */
+  slimRows(above, zoomed, found) {
+    const trunk = [...above];
+    for (let node = zoomed; !above.length && node?.width > 0.9 * zoomed.width; node = node.children[0]) {
+      trunk.push(node);
+    }
+    const isSlim = (/** @type {FlameNode} */ { frame }, /** @type {number} */ row) =>
+      row > 0 && row < trunk.length - 2 && frame.style !== "own" && !found.has(frame);
+    return trunk.length > LONG_TRUNK ? trunk.map(isSlim) : [];
+  }
+
   draw() {
     const root = this.nodes[0];
     const zoomed = this.zoomed ?? root;
     const found = this.match();
     const pixel = zoomed.width / (this.boxes.clientWidth || 1);
     const fragment = document.createDocumentFragment();
-    let rows = 0;
+    const above = [];
+    for (let node = zoomed.parent; node; node = node.parent) above.unshift(node);
+    const slim = this.slimRows(above, zoomed, found);
+    const tops = [0];
 
     /** @param {FlameNode} node @param {number} row @param {number} left @param {number} width */
     const addBox = (node, row, left, width) => {
       const box = element(fragment, "div", { className: `box ${node.frame.style}`, role: "treeitem" });
+      const labelPixels = slim[row] ? 0 : width / pixel;
+      tops[row + 1] = tops[row] + (slim[row] ? SLIM_ROW_PIXELS : ROW_PIXELS);
       box.ariaLevel = String(row + 1);
-      box.style.top = `${row * ROW_PIXELS}px`;
+      box.style.top = `${tops[row]}px`;
+      box.style.height = `${tops[row + 1] - tops[row] - 1}px`;
       box.style.left = `${(100 * left) / zoomed.width}%`;
       box.style.width = `${(100 * width) / zoomed.width}%`;
       box.classList.toggle("found", node.index < 0 ? node.matched > 0 : found.has(node.frame));
       this.lens.paint(box, node, root);
-      if (width / pixel > 28) element(box, "span", { textContent: node.frame.name });
-      if (width / pixel > 90) element(box, "small", { textContent: node.frame.place });
+      if (labelPixels > 28) element(box, "span", { textContent: node.frame.name });
+      if (labelPixels > 90) element(box, "small", { textContent: node.frame.place });
       this.drawn.set(box, node);
-      rows = Math.max(rows, row + 1);
       return box;
     };
 
     this.drawn.clear();
-    const path = [];
-    for (let node = zoomed.parent; node; node = node.parent) path.unshift(node);
-    path.forEach((node, row) => addBox(node, row, 0, zoomed.width).classList.add("above"));
+    above.forEach((node, row) => addBox(node, row, 0, zoomed.width).classList.add("above"));
     /** @type {[FlameNode, number, number][]} */
-    const queue = root.width ? [[zoomed, path.length, 0]] : [];
+    const queue = root.width ? [[zoomed, above.length, 0]] : [];
     for (const [node, row, start] of queue) {
       addBox(node, row, start, node.width);
       if (node.index < 0 && node !== zoomed) continue;
@@ -302,7 +326,7 @@ class FlameGraph {
       }
     }
     this.boxes.replaceChildren(fragment);
-    this.boxes.style.height = `${rows * ROW_PIXELS}px`;
+    this.boxes.style.height = `${tops.at(-1)}px`;
     this.reset.disabled = zoomed === root;
     this.point(undefined);
     this.writeStatus(zoomed);

@@ -10,7 +10,7 @@ from support.child import wait_until
 from support.outputs import only
 from support.timeline import Timeline
 
-NAMES = ["run.folded", "run.json.gz", "run.pb.gz", "run.pstats"]
+NAMES = ["run.folded", "run.json.gz", "run.pb.gz", "run.pstats", "run.svg", "run.html"]
 WITHOUT_ROOT = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
 
 

@@ -152,6 +152,18 @@ static inline struct profile_row *sleeps(struct case_file *file, struct thread_r
 	return row;
 }
 
+/* One thread sleeps with the GIL while another waits for it: a blocked-holding finding. */
+static inline void blocks(struct case_file *file, struct thread_report *holder, uint32_t held_at,
+			  struct thread_report *waiter, uint32_t waited_at, uint64_t ms)
+{
+	const uint32_t tags = IN_HOLD | IN_BLOCKED_HOLD;
+
+	spends(file, holder, STATE_SLEEP, held_at, ms)->tags = tags;
+	add(file, VIEW_GIL_BLAME, holder, held_at, tags, ms)->state = STATE_SLEEP;
+	add(file, VIEW_GIL_HELD, holder, held_at, tags, ms)->state = STATE_SLEEP;
+	waiter->gil_waits += spends(file, waiter, STATE_GIL_WAIT, waited_at, ms)->count;
+}
+
 static inline void fill_window(struct case_file *file)
 {
 	struct process_report *latest = file->process;

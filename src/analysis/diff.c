@@ -1,0 +1,292 @@
+#include "analysis/diff.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "analysis/moved_files.h"
+#include "base/compare.h"
+
+/* Three, since of hundreds of functions several would pass two by chance. */
+#define STANDARD_ERRORS 3
+
+/* A finding has changed if one cost is this many times the other. */
+#define CHANGED_RATIO 1.3
+
+/* A function_change as it is summed. */
+struct function_sum {
+	struct function_change change;
+	double idle_rate;
+	double variance;
+};
+
+static double rate_of(const struct diagnosis *run, double ns)
+{
+	return ns / (double)(run->report->end_ns - run->report->start_ns);
+}
+
+static const char *path_after(const struct diff *diff, enum run run, const char *file)
+{
+	return (run == BEFORE ? g_hash_table_lookup(diff->moved_files, file) : NULL) ?: file;
+}
+
+static void import_stacks(struct diff *diff, enum run run)
+{
+	const struct stack_table *own = diff->runs[run]->profile->stacks;
+	uint32_t count = stack_table_stack_count(own);
+	uint32_t *ids = diff->stack_ids[run] = g_new0(uint32_t, count);
+
+	for (uint32_t stack = EMPTY_STACK + 1; stack < count; stack++) {
+		const struct frame *frame = stack_frame(own, stack);
+
+		ids[stack] =
+			stack_push(diff->stacks, ids[stack_parent(own, stack)],
+				   &(struct frame){.kind = frame->kind,
+						   .function = frame->function,
+						   .file = path_after(diff, run, frame->file)});
+	}
+}
+
+/*
+ * A row is a Poisson count of draws of equal weight, so its variance is its time times that weight.
+ * A sample weighs at least the sampling period, and a sampled stop the threshold of sampling. Other
+ * stops are timed exactly, but how many fall in a run is chance too. Their weight is capped at the
+ * period, or else the end of one long stop would always be within the error.
+ */
+static double draw_ns(const struct report *report, const struct profile_row *row)
+{
+	double period_ns = (double)NS_PER_SECOND / MAX(report->settings.sample_hz, 1);
+	double mean_ns = row->count ? (double)row->ns / (double)row->count : period_ns;
+
+	if (row->state == STATE_ON_CPU)
+		return fmax(mean_ns, period_ns);
+	return fmax(fmin(mean_ns, period_ns), (double)report->exact_stop_ns);
+}
+
+/* `sums` maps a frame to a struct function_sum for each state. */
+static void add_run(struct diff *diff, enum run run, GHashTable *sums)
+{
+	const struct diagnosis *diagnosis = diff->runs[run];
+	const GArray *rows = diagnosis->profile->rows[VIEW_WALL];
+	double working = 0;
+
+	for (unsigned i = 0; i < rows->len; i++) {
+		const struct profile_row *row = &g_array_index(rows, struct profile_row, i);
+		const struct frame *frame =
+			culprits_of_stack(diff->origins, diff->stack_ids[run][row->stack]).frame;
+		struct function_sum *states = g_hash_table_lookup(sums, frame), *sum;
+		double rate = rate_of(diagnosis, (double)row->ns);
+		bool idle = waits_is_idle(diagnosis->waits, row);
+
+		if (!states) {
+			states = g_new0(struct function_sum, STATE_COUNT);
+			g_hash_table_insert(sums, (void *)frame, states);
+		}
+		sum = &states[row->state];
+		sum->change.frame = frame;
+		sum->change.state = row->state;
+		sum->change.rate[run] += rate;
+		sum->idle_rate += idle ? rate : 0;
+		sum->variance += rate * rate_of(diagnosis, draw_ns(diagnosis->report, row));
+		diff->tone_rate[run][idle ? TONE_IDLE : row->state] += rate;
+		working += idle ? 0 : rate;
+	}
+	diff->most_working = fmax(diff->most_working, working);
+}
+
+static double size_of(const double rate[RUN_COUNT])
+{
+	return fabs(rate[AFTER] - rate[BEFORE]);
+}
+
+static int by_size(const void *left, const void *right)
+{
+	const struct function_change *a = left, *b = right;
+	int order = COMPARE(size_of(b->rate), size_of(a->rate)) ?: COMPARE(a->state, b->state);
+
+	if (order || !a->frame || !b->frame)
+		return order ?: COMPARE(!a->frame, !b->frame);
+	return strcmp(a->frame->function, b->frame->function)
+		       ?: strcmp(a->frame->file, b->frame->file);
+}
+
+static void compare_functions(struct diff *diff)
+{
+	g_autoptr(GHashTable) sums = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	GHashTableIter each;
+	void *states;
+
+	add_run(diff, BEFORE, sums);
+	add_run(diff, AFTER, sums);
+	g_hash_table_iter_init(&each, sums);
+	while (g_hash_table_iter_next(&each, NULL, &states)) {
+		for (int state = 0; state < STATE_COUNT; state++) {
+			struct function_sum *sum = (struct function_sum *)states + state;
+			double both = sum->change.rate[BEFORE] + sum->change.rate[AFTER];
+
+			sum->change.idle = sum->idle_rate > both / 2;
+			sum->change.error = STANDARD_ERRORS * sqrt(sum->variance);
+			if (both > 0 && !(state == STATE_GIL_WAIT && diff->gil_unwatched))
+				g_array_append_val(diff->functions, sum->change);
+		}
+	}
+	g_array_sort(diff->functions, by_size);
+}
+
+static bool is_same_function(const struct diff *diff, const struct culprit *before,
+			     const struct culprit *after)
+{
+	if (!before->frame || !after->frame)
+		return before->frame == after->frame;
+	return !strcmp(before->frame->function, after->frame->function) &&
+	       !strcmp(path_after(diff, BEFORE, before->frame->file), after->frame->file);
+}
+
+/* Loosely, culprits of about equal cost may have changed places. A lack of CPU has no culprit. */
+static bool is_same_problem(const struct diff *diff, const struct finding *before,
+			    const struct finding *after, bool loosely)
+{
+	const struct culprit *old = before->culprits.top, *new = after->culprits.top;
+	bool old_remains = false, new_was_there = false;
+
+	if (before->kind != after->kind)
+		return false;
+	if (before->kind == FINDING_CPU_STARVED || is_same_function(diff, old, new))
+		return true;
+	for (int i = 1; loosely && i < CULPRITS_KEPT; i++) {
+		old_remains |= new[i].ns &&is_same_function(diff, old, &new[i]);
+		new_was_there |= old[i].ns && is_same_function(diff, &old[i], new);
+	}
+	return old_remains && new_was_there;
+}
+
+static void add_problems(struct diff *diff, enum run run)
+{
+	for (unsigned i = 0; i < diff->runs[run]->problems->len; i++) {
+		const struct problem *problem = diagnosis_problem(diff->runs[run], i);
+		struct finding_change change = {0};
+
+		change.finding[run] = problem->findings->pdata[0];
+		change.rate[run] = rate_of(diff->runs[run], (double)problem->cost_ns);
+		g_array_append_val(diff->findings, change);
+	}
+}
+
+/* Moves each entry of AFTER into the first of BEFORE that is the same problem. */
+static void pair_problems(struct diff *diff, bool loosely)
+{
+	unsigned old_count = diff->runs[BEFORE]->problems->len;
+
+	for (unsigned i = 0; i < old_count; i++) {
+		struct finding_change *old =
+			&g_array_index(diff->findings, struct finding_change, i);
+
+		for (unsigned j = old_count; !old->finding[AFTER] && j < diff->findings->len; j++) {
+			const struct finding_change *new = diff_finding(diff, j);
+
+			if (!is_same_problem(diff, old->finding[BEFORE], new->finding[AFTER],
+					     loosely))
+				continue;
+			old->finding[AFTER] = new->finding[AFTER];
+			old->rate[AFTER] = new->rate[AFTER];
+			g_array_remove_index(diff->findings, j);
+		}
+	}
+}
+
+static enum finding_status status_of(const struct diff *diff, const struct finding_change *change)
+{
+	if (!change->finding[BEFORE])
+		return diff->runs[BEFORE]->obstacle ? STATUS_UNKNOWN : STATUS_CAME;
+	if (!change->finding[AFTER])
+		return diff->runs[AFTER]->obstacle ? STATUS_UNKNOWN : STATUS_WENT;
+	if (change->rate[AFTER] > change->rate[BEFORE] * CHANGED_RATIO)
+		return STATUS_GREW;
+	return change->rate[BEFORE] > change->rate[AFTER] * CHANGED_RATIO ? STATUS_SHRANK
+									  : STATUS_STAYED;
+}
+
+static int by_status(const void *left, const void *right)
+{
+	const struct finding_change *a = left, *b = right;
+
+	return COMPARE(a->status, b->status) ?: COMPARE(size_of(b->rate), size_of(a->rate));
+}
+
+static void compare_findings(struct diff *diff)
+{
+	add_problems(diff, BEFORE);
+	add_problems(diff, AFTER);
+	pair_problems(diff, false);
+	pair_problems(diff, true);
+	for (unsigned i = 0; i < diff->findings->len; i++)
+		g_array_index(diff->findings, struct finding_change, i).status =
+			status_of(diff, diff_finding(diff, i));
+	g_array_sort(diff->findings, by_status);
+}
+
+struct diff *diff_new(const struct diagnosis *before, const struct diagnosis *after,
+		      const char *const *apps)
+{
+	struct diff *diff = g_new(struct diff, 1);
+
+	*diff = (struct diff){
+		.runs = {before, after},
+		.findings = g_array_new(FALSE, FALSE, sizeof(struct finding_change)),
+		.functions = g_array_new(FALSE, FALSE, sizeof(struct function_change)),
+		.gil_unwatched = before->obstacle == OBSTACLE_GIL_UNWATCHED ||
+				 after->obstacle == OBSTACLE_GIL_UNWATCHED,
+		.stacks = stack_table_new(),
+		.moved_files = moved_files_match(before->profile->stacks, after->profile->stacks),
+	};
+	import_stacks(diff, BEFORE);
+	import_stacks(diff, AFTER);
+	diff->origins = origins_new(diff->stacks, apps);
+	compare_functions(diff);
+	compare_findings(diff);
+	return diff;
+}
+
+void diff_free(struct diff *diff)
+{
+	origins_free(diff->origins);
+	g_hash_table_unref(diff->moved_files);
+	g_free(diff->stack_ids[BEFORE]);
+	g_free(diff->stack_ids[AFTER]);
+	stack_table_free(diff->stacks);
+	g_array_unref(diff->functions);
+	g_array_unref(diff->findings);
+	g_free(diff);
+}
+
+void diff_add_view(const struct diff *diff, struct flame_graph *graph, enum view view)
+{
+	for (int run = 0; run < RUN_COUNT; run++) {
+		const struct diagnosis *diagnosis = diff->runs[run];
+		const GArray *rows = diagnosis->profile->rows[view];
+
+		for (unsigned i = 0; i < rows->len; i++) {
+			struct flame_sample sample = flame_sample_of(
+				diagnosis->waits, &g_array_index(rows, struct profile_row, i), run);
+			double ns = rate_of(diagnosis, (double)sample.ns) * NS_PER_SECOND;
+
+			sample.stack = diff->stack_ids[run][sample.stack];
+			/* A damaged recording may hold any figure. */
+			sample.ns = (uint64_t)fmin(round(ns), (double)INT64_MAX);
+			g_array_append_val(graph->samples, sample);
+		}
+	}
+}
+
+bool diff_is_within_error(const struct function_change *change)
+{
+	return size_of(change->rate) <= change->error;
+}
+
+const char *diff_status_name(enum finding_status status)
+{
+	static const char *const names[STATUS_COUNT] = {
+		"came", "went", "grew", "shrank", "unknown", "stayed",
+	};
+
+	return names[status];
+}
