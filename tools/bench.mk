@@ -5,7 +5,7 @@ STRETCH ?= 1
 
 .PHONY: bench bench-docs
 
-bench-docs: BENCH_OPTIONS := --write docs/performance.md
+bench-docs: BENCH_OPTIONS := --write
 bench bench-docs:
 	@tools/setup bench
 	@$(MAKE) $(PARALLEL) --silent

@@ -7,17 +7,23 @@ import re
 import signal
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 
 from .accuracy import QUESTIONS, Question, percent_error
 from .child import BenchError
-from .loads import running
-from .rows import ROWS, Row
-from .tables import Errors, Round, accuracy_table, cost_table, hardware
+from .loads import ROOT, running
+from .rows import FRAMEWORKS, HEADLINE, OTHERS, ROWS, Row
+from .tables import Errors, Round, accuracy_table, cost_table, hardware, is_decided
 
-PLACE = re.compile(r"(?<=<!-- begin make bench-docs -->\n).*(?=<!-- end make bench-docs -->)", re.S)
+WINDOWS_A_ROUND = 8
+GROUPS = {
+    "headline": [row.name for row in HEADLINE],
+    "frameworks": [row.name for row in FRAMEWORKS],
+    "others": [row.name for row in OTHERS],
+    "accuracy": [question.name for question in QUESTIONS],
+}
+PAGES = [ROOT / "docs/performance.md", ROOT / "docs/benchmarks.md"]
 
 
 class Run:
@@ -34,18 +40,33 @@ class Run:
             self.has_failed = True
             print(f"bench: {error}", file=sys.stderr)
 
-    def measure_costs(self, rows: Sequence[Row], backwards: bool) -> None:
-        """The tools take turns on one fresh copy of each load."""
+    def measure_costs(self, rows: Sequence[Row], passes: int, backwards: bool) -> None:
+        """The tools take turns on one fresh copy of each load, in alternating order."""
         trials = list(dict.fromkeys(trial for row in rows for trial in row.trials))
-        if backwards:
-            trials.reverse()
-        figures: Round = {}
-        self.rounds.append(figures)
+        rounds: list[Round] = [{} for _ in range(passes)]
+        self.rounds += rounds
         for load in dict.fromkeys(trial.load for trial in trials):
+            turns = [trial for trial in trials if trial.load == load]
             with self.surviving_failure(), running(load) as target:
-                for trial in (each for each in trials if each.load == load):
-                    with self.surviving_failure():
-                        figures[trial] = trial.method(target, trial.tool, trial.seconds)
+                for index, figures in enumerate(rounds, backwards):
+                    for trial in reversed(turns) if index % 2 else turns:
+                        with self.surviving_failure():
+                            figures[trial] = trial.method(target, trial.tool, trial.seconds)
+
+    def measure_round(self, rows: Sequence[Row], index: int) -> None:
+        is_odd = bool(index % 2)
+        once = [row for row in rows if not (row.alternates or (row.is_slow and is_odd))]
+        self.measure_costs(once, 1, backwards=is_odd)
+        alternating = [row for row in rows if row.alternates]
+        undecided = [row for row in alternating if not (index and is_decided(row, self.rounds))]
+        self.measure_costs(undecided, WINDOWS_A_ROUND, backwards=False)
+
+    def tables(self, rows: Sequence[Row], names: Container[str]) -> str:
+        costs = [row for row in rows if row.name in names]
+        questions = [question for question in QUESTIONS if question.name in names]
+        return (f"\n{cost_table(costs, self.rounds)}" if costs else "") + (
+            f"\n{accuracy_table(questions, self.errors)}" if questions else ""
+        )
 
     def measure_errors(self, questions: Sequence[Question]) -> None:
         for question in questions:
@@ -56,18 +77,20 @@ class Run:
 
 
 def parse_options() -> argparse.Namespace:
-    names = [row.name for row in ROWS] + [question.name for question in QUESTIONS]
+    names = [name for group in GROUPS.values() for name in group]
     parser = argparse.ArgumentParser(
         "bench", description=__doc__, epilog=f"rows: {' '.join(names)}"
     )
-    parser.add_argument("rows", nargs="*", help="names of rows; NAME* selects by prefix")
+    parser.add_argument(
+        "rows", nargs="*", default=list(GROUPS), help=f"names, patterns, or {', '.join(GROUPS)}"
+    )
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--stretch", type=int, default=1, help="lengthen each cost window")
-    parser.add_argument("--write", type=Path, metavar="PAGE", help="replace this page's tables")
+    parser.add_argument("--write", action="store_true", help="replace the tables in docs/")
     options = parser.parse_args()
-    options.names = set() if options.rows else set(names)
+    options.names = set()
     for wanted in options.rows:
-        found = fnmatch.filter(names, wanted)
+        found = GROUPS.get(wanted) or fnmatch.filter(names, wanted)
         if not found:
             parser.error(f"no row is called {wanted}; there are: {' '.join(names)}")
         options.names.update(found)
@@ -75,13 +98,17 @@ def parse_options() -> argparse.Namespace:
         parser.error("--rounds must be 1 or more")
     if not 1 <= options.stretch <= 20:
         parser.error("--stretch must be from 1 to 20")
-    if options.write and options.rows:
-        parser.error("--write replaces whole tables, so it takes no rows")
-    if options.write and not (options.write.is_file() and PLACE.search(options.write.read_text())):
-        parser.error(f"{options.write} has no marked place for the tables")
+    if options.write and not set(options.rows) <= set(GROUPS):
+        parser.error(f"--write replaces whole tables, so it takes only {', '.join(GROUPS)}")
     if os.geteuid():
         parser.error("tracing needs root")
     return options
+
+
+def write_table(group: str, text: str) -> None:
+    place = re.compile(f"(?<=<!-- begin {group} -->\n).*(?=<!-- end {group} -->)", re.S)
+    for page in PAGES:
+        page.write_text(place.sub(lambda _: f"\n{text}\n", page.read_text()))
 
 
 def main() -> int:
@@ -93,23 +120,22 @@ def main() -> int:
 
     run, start, load_average = Run(), time.monotonic(), os.getloadavg()[0]
     for index in range(options.rounds):
-        is_odd = bool(index % 2)
-        run.measure_costs([row for row in rows if not (row.is_slow and is_odd)], backwards=is_odd)
-        run.measure_errors([] if is_odd else questions)
+        run.measure_round(rows, index)
+        run.measure_errors([] if index % 2 else questions)
         elapsed = time.monotonic() - start
         print(f"bench: round {index + 1} of {options.rounds} at {elapsed:.0f} s", file=sys.stderr)
 
-    text = f"{hardware()}\n`make bench ROUNDS={options.rounds} STRETCH={options.stretch}`, "
-    text += f"begun at a load average of {load_average:.1f}.\n"
-    if rows:
-        text += f"\n### Cost\n\n{cost_table(rows, run.rounds)}"
-    if questions:
-        text += f"\n### Accuracy\n\n{accuracy_table(questions, run.errors)}"
-    print(text, end="")
+    def results(selection: str, names: Container[str]) -> str:
+        command = f"make bench ROWS='{selection}' ROUNDS={options.rounds} STRETCH={options.stretch}"
+        heading = f"{hardware()}\n`{command}`, begun at a load average of {load_average:.1f}.\n"
+        return heading + run.tables(rows, names)
+
+    print(results(" ".join(options.rows), options.names), end="")
     if options.write and run.has_failed:
-        print(f"bench: a measurement failed, so {options.write} is unchanged", file=sys.stderr)
+        print("bench: a measurement failed, so the docs are unchanged", file=sys.stderr)
     elif options.write:
-        options.write.write_text(PLACE.sub(lambda _: f"\n{text}\n", options.write.read_text()))
+        for group in options.rows:
+            write_table(group, results(group, GROUPS[group]))
     return int(run.has_failed)
 
 

@@ -22,6 +22,8 @@ DEBIAN = Path("/usr/bin/python3")
 PYTHON_310 = CACHE / "py3.10/bin/python"
 PYTHON_315 = CACHE / "py3.15/bin/python"
 WITH_SYMBOLS = CACHE / "py3.12/bin/python-with-symbols"  # take_gil is out of line
+SERVICES = CACHE / "services/bin/python"
+SERVICE_PACKAGES = CACHE / "services/lib/python3.12/site-packages"
 
 WARM_UP_SECONDS = 0.1
 DIES_WITH_US = ("setpriv", "--pdeathsig=KILL")
@@ -30,13 +32,18 @@ DIES_WITH_US = ("setpriv", "--pdeathsig=KILL")
 @dataclass(frozen=True)
 class Load:
     title: str
-    program: str  # a function of programs.py and its arguments, or "gunicorn"
+    program: str  # a function of programs.py and its arguments, or a server's arguments
     python: Path = DEBIAN
+    is_server: bool = False  # it listens on descriptor @FD, and wrk keeps it saturated
     is_bystander: bool = False  # the tools are pointed at another, idle process
 
 
 def parked(threads: int) -> Load:
     return Load(f"{threads:,} idle threads", f"parked {threads}")
+
+
+def gunicorn(title: str, application: str, python: Path = DEBIAN) -> Load:
+    return Load(title, f"-m gunicorn --threads=8 --bind=fd://@FD {application}", python, True)
 
 
 def wanderer(stacks: int) -> Load:
@@ -55,7 +62,11 @@ LIGHT_SERVICE_315 = Load("light service on 3.15", LIGHT_SERVICE.program, PYTHON_
 WRITER = Load("syscall loop", "writer")
 WRITER_WITH_SYMBOLS = Load("syscall loop on 3.12", "writer", WITH_SYMBOLS)
 CPU_BOUND = Load("CPU-bound threads", "computers 4")
-GUNICORN = Load("gunicorn", "gunicorn")
+GUNICORN = gunicorn("gunicorn", "programs:application()")
+GUNICORN_DEEP = gunicorn("gunicorn, 200 frames", "programs:application(200)")
+GUNICORN_315 = gunicorn("gunicorn on 3.15", "programs:application()", PYTHON_315)
+DJANGO = gunicorn("Django on 3.12", "services:django_application()", SERVICES)
+FASTAPI = Load("FastAPI on 3.12", "-m services @FD", SERVICES, is_server=True)
 
 
 class Progress(NamedTuple):
@@ -99,21 +110,23 @@ def run_python(python: Path, *arguments: object) -> Iterator[Child]:
 
 
 @contextmanager
-def run_gunicorn() -> Iterator[Child]:
+def run_server(load: Load) -> Iterator[Child]:
+    # 3.15 has no packages of its own, and gunicorn is pure Python.
+    path = f"{HERE}:{SERVICE_PACKAGES}" if load.python == PYTHON_315 else HERE
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        server = [*DIES_WITH_US, DEBIAN, "-B", "-m", "gunicorn", "--threads=8"]
-        server += [f"--bind=fd://{listener.fileno()}", f"--chdir={HERE}", "programs:application()"]
+        arguments = load.program.replace("@FD", str(listener.fileno())).split()
+        command = [*DIES_WITH_US, "env", f"PYTHONPATH={path}", load.python, "-B", *arguments]
         url = f"http://127.0.0.1:{listener.getsockname()[1]}/"
-        with spawn(*server, inherit=[listener.fileno()]) as gunicorn:
-            read_progress(gunicorn)
-            with spawn(*DIES_WITH_US, "wrk", "--threads=1", "--connections=16", "-d", "300s", url):
-                gunicorn.wait_until(lambda: read_progress(gunicorn).operations > 500, "requests")
-                yield gunicorn
+        with spawn(*command, inherit=[listener.fileno()]) as server:
+            read_progress(server)
+            with spawn(*DIES_WITH_US, "wrk", "--threads=1", "--connections=16", "-d", "1h", url):
+                server.wait_until(lambda: read_progress(server).operations > 500, "requests")
+                yield server
 
 
 def run_program(load: Load) -> AbstractContextManager[Child]:
-    if load == GUNICORN:
-        return run_gunicorn()
+    if load.is_server:
+        return run_server(load)
     return run_python(load.python, HERE / "programs.py", *load.program.split())
 
 

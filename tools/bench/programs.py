@@ -117,9 +117,16 @@ def respond(environ: dict[str, Any], start_response: Callable[..., object]) -> l
     return [body]
 
 
-def application() -> Callable[..., list[bytes]]:
-    """What gunicorn's worker calls as it starts."""
+def application(frames: int = 0) -> Callable[..., list[bytes]]:
+    """What gunicorn's worker calls as it starts. Its threads get `frames` more frames."""
+    run = threading.Thread.run
+
+    def run_deep(thread: threading.Thread, left: int = frames) -> None:
+        run_deep(thread, left - 1) if left > 1 else run(thread)
+
     start(report_progress)
+    if frames:
+        setattr(threading.Thread, "run", run_deep)  # noqa: B010
     return respond
 
 

@@ -11,14 +11,16 @@ from statistics import median
 
 from .accuracy import TOOLS, Question
 from .loads import DEBIAN, PYTHON_315
+from .recordings import recording, sampling_error
 from .rows import Row
 from .tracers import GILSCOPE, PY_SPY
-from .trials import Figures, Trial, throughput, whole_run
+from .trials import Figures, Trial, whole_run
 
 Round = dict[Trial, Figures]
 Errors = dict[tuple[str, str], list[float]]  # by question and tool
 
 FEWEST_ROUNDS = 3
+UNDECIDED = "within noise"
 
 
 def spread(values: Sequence[float]) -> tuple[float, float]:
@@ -37,7 +39,7 @@ def verdict(values: Sequence[float], limit: float) -> str:
         return f"{'under' if median(values) <= limit else '**over**'}, too few rounds"
     if limit < low <= high < math.inf:
         return "**missed**"
-    return "met" if high <= limit and high - low <= limit else "within noise"
+    return "met" if high <= limit and high - low <= limit else UNDECIDED
 
 
 def number(value: float) -> str:
@@ -52,27 +54,46 @@ def summary(values: Sequence[float], unit: str = "") -> str:
 
 
 def load_title(trial: Trial) -> str:
-    return trial.load.title + f", {trial.seconds:g} s" * (trial.method in (whole_run, throughput))
+    has_length = trial.method in (whole_run, recording, sampling_error)
+    return trial.load.title + f", {trial.seconds:g} s" * has_length
 
 
-def cost_cells(row: Row, rounds: Sequence[Round]) -> list[str]:
+def measured(row: Row, rounds: Sequence[Round]) -> tuple[list[float], list[float]]:
+    """Our figure and the sum of the others', from each round that has them all."""
     paired = [
         [figures[trial][row.figure] for trial in row.trials]
         for figures in rounds
         if all(row.figure in figures.get(trial, {}) for trial in row.trials)
     ]
+    return [each[0] for each in paired], [sum(each[1:]) for each in paired]
+
+
+def judged(row: Row, rounds: Sequence[Round]) -> list[float]:
+    """What the target is set on. If a peer's cost vanishes in the noise, there is no ratio."""
+    ours, theirs = measured(row, rounds)
+    if not row.others:
+        return ours
+    return [a / b if b > 0 else math.inf for a, b in zip(ours, theirs, strict=True)]
+
+
+def is_decided(row: Row, rounds: Sequence[Round]) -> bool:
+    values = judged(row, rounds)
+    return not values or row.limit is None or verdict(values, row.limit) != UNDECIDED
+
+
+def cost_cells(row: Row, rounds: Sequence[Round]) -> list[str]:
+    ours, theirs = measured(row, rounds)
     target = "" if row.limit is None else f"≤ {row.limit:g}{'x' * bool(row.others)}"
     cells = [row.name, f"{row.ours.tool.title}, {load_title(row.ours)}", row.figure]
-    if not paired:
+    if not ours:
         return [*cells, "", "", "", target, "**not measured**"]
-    ours, theirs = [each[0] for each in paired], [sum(each[1:]) for each in paired]
-    judged, comparison = ours, ["", ""]
+    values, comparison = judged(row, rounds), ["", ""]
     if row.others:
-        # A peer's cost can vanish in the noise, and then there is no ratio.
-        judged = [a / b if b > 0 else math.inf for a, b in zip(ours, theirs, strict=True)]
         titles = (t.tool.title if t.tool != row.ours.tool else load_title(t) for t in row.others)
-        comparison = [f"{' + '.join(titles)}: {summary(theirs)}", summary(judged, "x")]
-    result = "" if row.limit is None else verdict(judged, row.limit)
+        comparison = [f"{' + '.join(titles)}: {summary(theirs)}", summary(values, "x")]
+    result = "" if row.limit is None else verdict(values, row.limit)
+    if row.alternates:
+        cells[1] += f", {len(ours)} windows"
     return [*cells, summary(ours), *comparison, target, result]
 
 

@@ -55,7 +55,8 @@ def libbpf_tool(title: str) -> Tool:
 
 def py_spy(options: str = "") -> Tool:
     arguments = f"record -p @PID --rate 100 --format raw -o @OUT.folded {options}"
-    return Tool("py-spy", (str(PY_SPY), *arguments.split()), says("Sampling process"))
+    title = "`py-spy --nonblocking`" if "--nonblocking" in options else "py-spy"
+    return Tool(title, (str(PY_SPY), *arguments.split()), says("Sampling process"))
 
 
 def sampler(options: str) -> Tool:
@@ -79,6 +80,10 @@ RECORD = gilscope("record", "-o @OUT.folded")
 RECORD_BLAME = gilscope("record --view gil-blame", "-o @OUT.folded")
 RECORD_CPU = gilscope("record --view cpu", "-o @OUT.folded")
 RECORD_NATIVE = gilscope("record --native", "-o @OUT.folded")
+RECORDING = gilscope("record", "-o @OUT.gilscope")
+RECORDING_EXACT = gilscope("record --exact", "-o @OUT.gilscope")
+WHY = gilscope("why", "-d 3600")
+FLIGHT_RECORDER = Tool("`stalls --save`", gilscope("stalls", "--save @OUT").command)
 TIMELINE = Tool("timeline", gilscope("record", "-d @SECONDS -o @OUT.json.gz").command)
 SMALL_TIMELINE = Tool("timeline of 10,000 markers", (*TIMELINE.command, "--max-markers=10000"))
 STALLS = gilscope("stalls")
@@ -91,8 +96,10 @@ CPUDIST_BANNER = Tool(CPUDIST.title, CPUDIST.command)
 RUNQLAT = libbpf_tool("runqlat")
 OFFCPUTIME = libbpf_tool("offcputime")
 PY_SPY_RECORD = py_spy()
+PY_SPY_NONBLOCKING = py_spy("--nonblocking")
 PY_SPY_DUMP = Tool("`py-spy dump`", (str(PY_SPY), "dump", "-p", "@PID"))
 SAMPLER_GECKO = sampler("--gecko -o @OUT.json")
+SAMPLER = sampler("--collapsed -o @OUT.folded")
 # The drop before a system call is inlined into PyEval_SaveThread.
 BPFTRACE_TIMING = bpftrace(
     "bpftrace timing waits and holds",

@@ -18,6 +18,8 @@ SYS_BPF = {"x86_64": 321, "aarch64": 280}
 BPF_ENABLE_STATS = 32
 PROMISED_SWITCH_RATE = 100_000
 MB = 1e6
+# For a tracer to adapt its sampling of stacks to the load.
+SETTLE_SECONDS = 0.4
 
 Figures = dict[str, float]
 
@@ -53,7 +55,7 @@ def bpf_time(target: Target, tool: Tool, seconds: float) -> Figures:
         def totals() -> tuple[int, int]:
             return target.progress().switches, tracer.proc_sum("fdinfo/*", "run_time_ns")
 
-        time.sleep(WARM_UP_SECONDS)
+        time.sleep(SETTLE_SECONDS)
         first = totals()
         time.sleep(seconds)
         switches, run_ns = (after - before for before, after in zip(first, totals(), strict=True))
@@ -62,23 +64,34 @@ def bpf_time(target: Target, tool: Tool, seconds: float) -> Figures:
     return {"ns a switch": run_ns / switches}
 
 
+def all_cpu(target: Target, tool: Tool, seconds: float) -> Figures:
+    """The tool's own CPU time and that of its BPF programs, once it is tracing."""
+    with bpf_statistics(), tracing(tool, target.pid, seconds + 1) as (tracer, _):
+
+        def cpu_seconds() -> float:
+            return tracer.cpu_seconds() + tracer.proc_sum("fdinfo/*", "run_time_ns") / 1e9
+
+        time.sleep(SETTLE_SECONDS)
+        start, first = time.monotonic(), cpu_seconds()
+        time.sleep(seconds)
+        share = (cpu_seconds() - first) / (time.monotonic() - start)
+        if tracer.has_exited():
+            raise tracer.error("exited early")
+    return {"% of a core, with BPF": 100 * share}
+
+
 def whole_run(target: Target, tool: Tool, seconds: float) -> Figures:
-    with tracing(tool, target.pid, seconds) as (tracer, _):
+    with tracing(tool, target.pid, seconds) as (tracer, _directory):
         if tool.ends_itself:
             seconds -= 2 * WARM_UP_SECONDS
         time.sleep(WARM_UP_SECONDS)
         start, cpu_seconds = time.monotonic(), tracer.cpu_seconds()
-        operations, switches = target.rates(seconds)
+        _, switches = target.rates(seconds)
         share = (tracer.cpu_seconds() - cpu_seconds) / (time.monotonic() - start)
         map_bytes = tracer.proc_sum("fdinfo/*", "memlock")
         tracer.finish(interrupt=not tool.ends_itself)
         losses = re.findall(r"Lost: \w+ (\d+)", tracer.output())
-        # A probe on a function that the compiler inlined misses its calls, and costs nothing.
-        calls = re.findall(r"@(?:takes|drops): (\d+)", tracer.output())
-        if any(int(count) < operations * seconds / 2 for count in calls):
-            raise tracer.error("a probe missed most calls")
     figures = {
-        "operations a second": operations,
         "switches a second": switches,
         "% of a core": 100 * share,
         "ms of CPU": 1000 * tracer.total_cpu_seconds,
@@ -93,12 +106,20 @@ def whole_run(target: Target, tool: Tool, seconds: float) -> Figures:
 def throughput(target: Target, tool: Tool, seconds: float) -> Figures:
     """The untraced rate is taken on both sides of the run, which cancels a steady drift."""
     before, _ = target.rates(seconds / 2)
-    figures = whole_run(target, tool, seconds)
+    with tracing(tool, target.pid) as (tracer, _directory):
+        time.sleep(SETTLE_SECONDS)
+        traced, _ = target.rates(seconds)
+        tracer.finish()
+        # A probe on a function that the compiler inlined misses its calls, and costs nothing.
+        calls = re.findall(r"@(?:takes|drops): (\d+)", tracer.output())
+        if any(int(count) < traced * seconds / 2 for count in calls):
+            raise tracer.error("a probe missed most calls")
+    time.sleep(WARM_UP_SECONDS)
     after, _ = target.rates(seconds / 2)
-    untraced, traced = (before + after) / 2, figures["operations a second"]
+    untraced = (before + after) / 2
     if not (before and traced and after):
         raise target.worker.error("the load made no progress")
-    return figures | {
+    return {
         "% of throughput": 100 * (1 - traced / untraced),
         "ns a release": 1e9 / traced - 1e9 / untraced,
     }
