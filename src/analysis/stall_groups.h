@@ -15,7 +15,8 @@ enum stall_cause {
 	STALL_LOOP,    /* no GIL wait, but one long step of an event loop; alone in its group */
 };
 
-/* Waits of one process and GIL that have all ended, or are all ongoing. Only lent. */
+/* Waits of one process and GIL that have all ended, or are all ongoing. Valid only in the callback.
+ */
 struct stall_group {
 	enum stall_cause cause;
 	const struct stall_report *const *waits; /* longest first */

@@ -79,7 +79,7 @@ static int add_process(struct dumper *dumper, int pid, bool named, bool follow)
 	return -ESRCH;
 }
 
-/* Takes over `pids`. */
+/* Frees `pids`. */
 static void add_unnamed(struct dumper *dumper, GArray *pids)
 {
 	for (unsigned i = 0; i < pids->len; i++)

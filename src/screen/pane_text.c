@@ -1,4 +1,4 @@
-/* Text that scrolls, and the words that panes share. */
+/* Text that scrolls, and the headings and notes that panes share. */
 #include "report/hist_format.h"
 #include "report/thread_table.h"
 #include "screen/panes.h"

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+from collections.abc import Callable
 from pathlib import Path
 
 import pytest
@@ -38,7 +39,9 @@ def assert_knots(process: dict, target: Workload) -> None:
 
 
 @pytest.mark.parametrize("name", EVERY_PYTHON)
-def test_holders_and_deadlocks_are_found_and_lookalikes_are_not(gilscope, workload, name):
+def test_holders_and_deadlocks_are_found_and_lookalikes_are_not(
+    gilscope: Gilscope, workload: Callable[..., Workload], name: str
+) -> None:
     target = workload("lock_knots.py", python=installed.python(name))
     before = target.wait_idle()
     process = dump(gilscope, target)
@@ -64,11 +67,13 @@ def test_holders_and_deadlocks_are_found_and_lookalikes_are_not(gilscope, worklo
     assert (waits["timed"]["timeout"], waits["untimed"]["timeout"]) == (True, False)
 
 
-def test_knots_are_the_same_in_a_container_and_after_a_stop(gilscope, workload):
+def test_knots_are_the_same_in_a_container_and_after_a_stop(
+    gilscope: Gilscope, workload: Callable[..., Workload]
+) -> None:
     target = workload("lock_knots.py", under=OWN_PIDS)
     pid = dump(gilscope, target)["python_child"]
 
-    def wait_for_state(state):
+    def wait_for_state(state: str) -> None:
         tasks = list(Path(f"/proc/{pid}/task").iterdir())
         wait_until(
             lambda: all(f"State:\t{state}" in (task / "status").read_text() for task in tasks),
@@ -81,7 +86,9 @@ def test_knots_are_the_same_in_a_container_and_after_a_stop(gilscope, workload):
         assert_knots(dump(gilscope, "-p", pid), target)
 
 
-def test_text_leads_with_the_deadlock(gilscope, workload):
+def test_text_leads_with_the_deadlock(
+    gilscope: Gilscope, workload: Callable[..., Workload]
+) -> None:
     target = workload("lock_knots.py", "opposite_order", "abandoned")
     target.wait_idle()
     text = gilscope.run("dump", target).stdout
@@ -94,14 +101,18 @@ def test_text_leads_with_the_deadlock(gilscope, workload):
 
 
 @pytest.mark.parametrize("name", ["debian", "3.15"])
-def test_gil_can_be_part_of_a_deadlock(gilscope, workload, name):
+def test_gil_can_be_part_of_a_deadlock(
+    gilscope: Gilscope, workload: Callable[..., Workload], name: str
+) -> None:
     target = workload("gil_and_mutex.py", python=installed.python(name)).get_going()
     cycles = wait_until(lambda: dump(gilscope, target)["deadlocks"], "the deadlock")
     assert sorted(only(cycles)) == sorted([target.facts["has-mutex"], target.facts["has-gil"]])
 
 
 @pytest.mark.parametrize("name", ["3.8", "debian", "3.14t"])
-def test_busy_locks_are_never_a_deadlock(gilscope, workload, name):
+def test_busy_locks_are_never_a_deadlock(
+    gilscope: Gilscope, workload: Callable[..., Workload], name: str
+) -> None:
     target = workload("lock_traffic.py", python=installed.python(name)).get_going()
     dumps = [dump(gilscope, target) for _ in range(25)]
     assert not any(process["deadlocks"] for process in dumps)
@@ -110,11 +121,13 @@ def test_busy_locks_are_never_a_deadlock(gilscope, workload, name):
 
 
 @pytest.mark.parametrize("name", ["3.8", "3.14", "musl"])
-def test_each_sleep_has_its_reason_and_resource(gilscope, workload, tmp_path, name):
+def test_each_sleep_has_its_reason_and_resource(
+    gilscope: Gilscope, workload: Callable[..., Workload], tmp_path: Path, name: str
+) -> None:
     target = workload("sleepers.py", tmp_path, python=installed.python(name))
     expected = target.facts["expected"]
 
-    def seen():
+    def seen() -> dict[str, list]:
         waits = waits_of(dump(gilscope, target))
         return {name: [waits[name]["reason"], waits[name]["resource"]] for name in expected}
 
@@ -129,7 +142,9 @@ def test_each_sleep_has_its_reason_and_resource(gilscope, workload, tmp_path, na
 
 
 @pytest.mark.parametrize("name", ["debian", "3.8", "3.14t"])
-def test_native_frames_are_merged_with_pythons(gilscope, workload, name):
+def test_native_frames_are_merged_with_pythons(
+    gilscope: Gilscope, workload: Callable[..., Workload], name: str
+) -> None:
     target = workload("lock_knots.py", "every_kind", python=installed.python(name))
     target.wait_idle()
     plain, native = (
@@ -144,8 +159,11 @@ def test_native_frames_are_merged_with_pythons(gilscope, workload, name):
 
 @pytest.mark.parametrize("flags", [["-fno-omit-frame-pointer"], ["-O0"], []], ids=str)
 def test_program_without_python_has_native_stacks_and_deadlocks(
-    gilscope, workload, compile_c, flags
-):
+    gilscope: Gilscope,
+    workload: Callable[..., Workload],
+    compile_c: Callable[..., Path],
+    flags: list[str],
+) -> None:
     target = workload(compile_c("own_mutex.c", *flags))
     target.wait_idle()
     process = dump(gilscope, target, "--native")

@@ -13,13 +13,13 @@ read_end, write_end = os.pipe()
 locked = threading.Event()
 
 
-def has_mutex():
+def has_mutex() -> None:
     libc.pthread_mutex_lock(mutex)
     locked.set()
     os.read(read_end, 1)
 
 
-def has_gil():
+def has_gil() -> None:
     locked.wait()
     steps = [
         partial(libc_with_gil.write, write_end, b"!", 1),

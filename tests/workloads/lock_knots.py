@@ -12,19 +12,23 @@ import sys
 import threading
 import time
 from functools import partial
+from typing import Callable, ContextManager, Iterator, List, Optional
 
 from protocol import done, ready
 
+Lock = ContextManager[object]
 libc = ctypes.CDLL(None)
 tids, holders, cycles = {}, {}, []
 arrived = threading.Semaphore(0)
 
 
-def park():
+def park() -> None:
     time.sleep(3600)
 
 
-def start(name, job, *arguments, holder=None):
+def start(
+    name: str, job: Callable[..., object], *arguments: object, holder: Optional[str] = None
+) -> threading.Thread:
     """Returns once the job has called arrived.release(), having taken its first lock."""
     thread = threading.Thread(target=job, args=arguments, name=name, daemon=True)
     thread.start()
@@ -33,11 +37,11 @@ def start(name, job, *arguments, holder=None):
     return thread
 
 
-def arrive():
+def arrive() -> None:
     arrived.release()
 
 
-def nest(first, second, gate):
+def nest(first: Lock, second: Lock, gate: threading.Event) -> None:
     with first:
         arrive()
         gate.wait()
@@ -45,19 +49,19 @@ def nest(first, second, gate):
             park()
 
 
-def hold(lock, then=park):
+def hold(lock: Lock, then: Callable[[], object] = park) -> None:
     with lock:
         arrive()
         then()
 
 
-def want(lock):
+def want(lock: Lock) -> None:
     arrive()
     with lock:
         park()
 
 
-def ring(name, locks):
+def ring(name: str, locks: List[Lock]) -> None:
     names = [f"{name}-{i}" for i in range(len(locks))]
     gate = threading.Event()
     for i, lock in enumerate(locks):
@@ -70,35 +74,35 @@ def ring(name, locks):
 class Mutex:
     """A recursive one, since musl records no other kind's owner."""
 
-    def __init__(self):
+    def __init__(self) -> None:
         self.memory, attributes = (ctypes.c_long * 8)(), ctypes.c_long()
         libc.pthread_mutexattr_settype(ctypes.byref(attributes), 1)
         libc.pthread_mutex_init(self.memory, ctypes.byref(attributes))
 
-    def __enter__(self):
+    def __enter__(self) -> None:
         libc.pthread_mutex_lock(self.memory)
 
-    def __exit__(self, *error):
+    def __exit__(self, *error: object) -> None:
         libc.pthread_mutex_unlock(self.memory)
 
 
 class Wrapped:
-    def __init__(self):
+    def __init__(self) -> None:
         self.lock = threading.Lock()
 
     @contextlib.contextmanager
-    def locked(self):
+    def locked(self) -> Iterator[None]:
         with self.lock:
             yield
 
 
-def opposite_order():
+def opposite_order() -> None:
     locks = [threading.Lock(), threading.Lock()]
     ring("plain", locks)
     start("behind", want, locks[0], holder="plain-0")
 
 
-def every_kind():
+def every_kind() -> None:
     wrapped, gate = Wrapped(), threading.Event()
     ring("kinds", [threading.RLock(), threading.Condition(threading.Lock()), Mutex()])
     start("wrapped", nest, wrapped.locked(), wrapped.locked(), gate, holder="wrapped")
@@ -106,10 +110,10 @@ def every_kind():
     cycles.append(["wrapped"])
 
 
-def own_lock():
+def own_lock() -> None:
     lock = threading.Lock()
 
-    def again():
+    def again() -> None:
         try:
             raise ValueError
         except ValueError:
@@ -119,7 +123,7 @@ def own_lock():
     cycles.append(["own"])
 
 
-def join_under_lock():
+def join_under_lock() -> None:
     lock, threads, gate = threading.Lock(), [], threading.Event()
     start("joiner", hold, lock, lambda: gate.wait() and threads[0].join(), holder="joined")
     threads.append(start("joined", want, lock, holder="joiner"))
@@ -127,7 +131,7 @@ def join_under_lock():
     cycles.append(["joiner", "joined"])
 
 
-def time_out():
+def time_out() -> None:
     first, second, gate = threading.Lock(), threading.Lock(), threading.Event()
     start(
         "timed", hold, first, lambda: gate.wait() and second.acquire(timeout=3600), holder="untimed"
@@ -136,12 +140,12 @@ def time_out():
     gate.set()
 
 
-def stale_slot():
+def stale_slot() -> None:
     """`left` has been in a block on `first`, deeper than any since, which `keeper` now has."""
     first, second, other = threading.Lock(), threading.Lock(), threading.Lock()
     gate = threading.Event()
 
-    def left():
+    def left() -> None:
         with second:
             with other, threading.Lock(), threading.Lock(), threading.Lock(), first:
                 pass
@@ -155,7 +159,7 @@ def stale_slot():
     gate.set()
 
 
-def condition_wait():
+def condition_wait() -> None:
     """Condition.wait() gives up the lock inside the block, and a notified waiter wants it back."""
     lock = threading.Lock()
     condition = threading.Condition(lock)
@@ -164,10 +168,10 @@ def condition_wait():
     start("notifier", hold, condition, lambda: (condition.notify(), park()))
 
 
-def released_by_hand():
+def released_by_hand() -> None:
     lock, gate = threading.Lock(), threading.Event()
 
-    def lend():
+    def lend() -> None:
         with lock:
             lock.release()
             arrive()
@@ -179,13 +183,13 @@ def released_by_hand():
     gate.set()
 
 
-def signal_lock():
+def signal_lock() -> None:
     """A Lock as a signal: some other thread is meant to release it."""
     lock = threading.Lock()
     start("signalled", lambda: lock.acquire() and (arrive(), lock.acquire()))
 
 
-def abandoned():
+def abandoned() -> threading.Thread:
     lock, gate = threading.RLock(), threading.Event()
     owner = start("owner", lambda: lock.acquire() and (arrive(), gate.wait()))
     start("orphan", want, lock)
@@ -193,21 +197,21 @@ def abandoned():
     return owner
 
 
-def imports():
+def imports() -> None:
     """One thread is in a module's body, and another in a finder. Nothing imports after this."""
     lock, gate = threading.Lock(), threading.Event()
 
     class Finder:
-        def find_spec(self, name, *_):
+        def find_spec(self, name: str, *_: object) -> object:
             if name == "slow_to_find":
                 arrive()
                 park()
             return importlib.util.spec_from_loader(name, self) if name == "knotted" else None
 
-        def create_module(self, spec):
+        def create_module(self, spec: object) -> None:
             return None
 
-        def exec_module(self, module):
+        def exec_module(self, module: object) -> None:
             want(lock)
 
     sys.meta_path.insert(0, Finder())
@@ -223,7 +227,7 @@ def imports():
     start("late-importer", lambda: (arrive(), load("other")), holder="finder")
 
 
-def top_function(tid):
+def top_function(tid: int) -> str:
     ident = next(each.ident for each in threading.enumerate() if each.native_id == tid)
     return sys._current_frames()[ident].f_code.co_name
 

@@ -8,7 +8,7 @@ from protocol import listen, ready, say
 first, second = threading.Lock(), threading.Lock()
 
 
-def work(one, other):
+def work(one: threading.Lock, other: threading.Lock) -> None:
     while True:
         with one:
             time.sleep(0.0002)

@@ -8,18 +8,21 @@ import subprocess
 import sys
 import threading
 import time
+from typing import Callable, Optional
 
 from protocol import done, ready
 
 expected, kept = {}, []
 
 
-def start(name, reason, resource, job, *arguments):
+def start(
+    name: str, reason: str, resource: Optional[str], job: Callable[..., object], *arguments: object
+) -> None:
     threading.Thread(target=job, args=arguments, name=name, daemon=True).start()
     expected[name] = [reason, resource]
 
 
-def connect(timeout):
+def connect(timeout: Optional[float]) -> socket.socket:
     kept.append(socket.create_connection(server.getsockname(), timeout))
     return kept[-1]
 
