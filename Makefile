@@ -5,7 +5,7 @@ BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
 
-PACKAGES := libbpf libelf libdw zlib glib-2.0 jansson libprotobuf-c ncursesw
+PACKAGES := libbpf libelf libdw zlib glib-2.0 libprotobuf-c ncursesw
 WARNINGS := -Wall -Wextra -Wshadow -Wno-unused-parameter -Werror
 INCLUDES := -Isrc -Ibpf -isystem $(BUILD)/generated \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I $(PACKAGES)))
@@ -80,7 +80,7 @@ $(BUILD)/sanitized/rootless.a: $(ROOTLESS_SOURCES:%.c=$(BUILD)/sanitized/%.o) $(
 
 $(BUILD)/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/rootless.a
 	@mkdir -p $(@D)
-	$(CLANG) $(SANITIZERS) -o $@ $^ $(LIBRARIES) -lcmocka
+	$(CLANG) $(SANITIZERS) -o $@ $^ $(LIBRARIES) -lcmocka -ljansson
 
 # These tests run the BPF programs, compiled for the host.
 $(filter $(BUILD)/unit/test_kernel_%,$(UNIT_TESTS)): $(BUILD)/sanitized/tests/unit/kernel/kernel.o
@@ -88,7 +88,7 @@ $(BUILD)/sanitized/tests/unit/kernel/kernel.o $(BUILD)/tidy/tests/unit/kernel/ke
 
 # Without sanitizers, which would take half a minute over its largest run.
 $(BUILD)/write-pages: $(BUILD)/obj/tests/pages/write.o $(filter-out %/main.o,$(OBJECTS)) $(PROTOS:.c=.o)
-	$(CC) $(LDFLAGS) -o $@ $^ $(LIBRARIES) -lcmocka
+	$(CC) $(LDFLAGS) -o $@ $^ $(LIBRARIES) -lcmocka -ljansson
 
 $(BUILD)/fuzz/%: $(BUILD)/sanitized/tests/fuzz/%.o $(BUILD)/sanitized/rootless.a
 	@mkdir -p $(@D)

@@ -19,7 +19,7 @@ INSTALLED := \
 	644:$(BUILD)/reference/gilscope.zsh:share/zsh/site-functions/_gilscope \
 	$(foreach unit,$(UNITS),644:$(PACKAGING)/$(notdir $(unit)):$(unit)) \
 	644:$(PACKAGING)/gilscope-alerts.yml:share/gilscope/gilscope-alerts.yml \
-	$(foreach page,README.md $(wildcard docs/*.md),644:$(page):share/doc/gilscope/$(page))
+	$(foreach page,README.md $(wildcard docs/*.md docs/*.png docs/*.svg),644:$(page):share/doc/gilscope/$(page))
 FOR_EACH_INSTALLED = printf '%s\n' $(INSTALLED) | while IFS=: read -r mode source path; do
 
 install: $(BUILD)/gilscope $(REFERENCE)

@@ -46,11 +46,9 @@ static const struct argp argp = {
 	.doc = "Gives the verdict on a recording, or with -o writes it in other formats. It needs "
 	       "neither root nor the target.\v"
 	       "Examples:\n"
-	       "  gilscope report run.gilscope                               what `why` would have "
-	       "printed\n"
-	       "  gilscope report run.gilscope --view gil-blame -o blame.folded   one view\n"
-	       "  gilscope report run.gilscope --fail-on loop-blocked,lock   exit with 3 on such a "
-	       "finding",
+	       "  gilscope report run.gilscope                  what `why` would have printed\n"
+	       "  gilscope report run.gilscope -o run.html      one file to share\n"
+	       "  gilscope report run.gilscope --fail-on lock   exit with 3 on such a finding",
 };
 
 int report_main(int argc, char **argv)

@@ -14,7 +14,9 @@ enum {
 static const struct argp_option options[] = {
 	{"json", OPTION_JSON, NULL, 0, "every finding, in one JSON object", 0},
 	{"fail-on", OPTION_FAIL_ON, "KIND[,KIND...]", 0,
-	 "exit with 3 if there is a finding of such a kind, as --json names it, or of `any`", 0},
+	 "cpu-bound-threads, convoy, long-hold, blocked-holding, gc, cpu-starved, lock, deadlock, "
+	 "loop-blocked, thrashing or any: exit with 3 on such a finding",
+	 0},
 	{0},
 };
 

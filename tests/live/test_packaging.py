@@ -5,14 +5,19 @@ import os
 import re
 import shlex
 import shutil
+import uuid
+from collections.abc import Callable
+from pathlib import Path
 
 import pytest
 from test_top import terminal  # noqa: F401
 
 from support import installed
+from support.child import Workload
 from support.contention import assert_blamed, assert_contended
 from support.namespaces import after
 from support.shipped import BUILD, built, output
+from support.tracer import Gilscope
 
 PRIVATE = ["unshare", "--mount", "--net"]
 
@@ -120,6 +125,22 @@ def test_the_static_binary_runs_record(gilscope, workload, empty_root, tmp_path)
     assert_blamed(tracer.stop().folded(), truth, "rival")
     profile = json.loads((tmp_path / "profile.json").read_text())
     assert set(truth["threads"]) <= {thread["name"] for thread in profile["threads"]}
+
+
+def test_the_static_binary_records_and_reports(
+    gilscope: Gilscope, workload: Callable[..., Workload], empty_root: list[str], tmp_path: Path
+) -> None:
+    word = uuid.uuid4().hex
+    target = workload("contention.py", 1, word)
+    name = ["--name", f"contention.py 1 {word}$"]
+    tracer = gilscope.start("why", *name, "-o", "/a.gilscope", under=empty_root)
+    target.run()
+    assert "rival" in tracer.stop().stdout
+    gilscope.run("report", "/a.gilscope", "-o", "/a.html", "-o", "/a.svg", under=empty_root)
+    gilscope.run("diff", "/a.gilscope", "/a.gilscope", "-o", "/diff.html", under=empty_root)
+    assert all(
+        "rival" in (tmp_path / page).read_text() for page in ("a.html", "a.svg", "diff.html")
+    )
 
 
 def test_top_without_terminfo_names_a_remedy_that_works(terminal, workload, empty_root, tmp_path):  # noqa: F811

@@ -9,7 +9,7 @@ from support import installed
 from support.shipped import built, output
 
 SHARE = "deb/debian/gilscope/usr/share"
-COMMANDS = ["why", "top", "hist", "record", "report", "stalls", "dump", "export"]
+COMMANDS = ["why", "top", "hist", "record", "report", "diff", "stalls", "dump", "export"]
 SHELLS = {
     "bash": (
         "--norc",
@@ -59,11 +59,11 @@ def test_every_option_and_example_of_the_help_is_passed_on(manual, command):
     assert options == set(re.findall(r"'\*(-[\w-]+)", zsh))
 
 
-@pytest.mark.parametrize("option", ["--view", "--format"])
-def test_the_values_offered_are_those_that_record_asks_for(gilscope, option):
-    complaint = gilscope.refusal("record", option, "wrong", "-o", "-", "--", "true", status=2)
-    offered = section(built("reference/gilscope.bash").read_text(), rf"\[record{option}\]='", "'")
-    assert offered.split() == re.split(", | or ", section(complaint, ": use ", ";"))
+@pytest.mark.parametrize("option", ["--view", "--format", "--fail-on"])
+def test_the_values_offered_are_those_that_why_asks_for(gilscope, option):
+    complaint = gilscope.refusal("why", option, "wrong", "-o", "-", "--", "true", status=2)
+    offered = section(built("reference/gilscope.bash").read_text(), rf"\[why{option}\]='", "'")
+    assert offered.split() == re.split(",? or |, ", section(complaint, ": use ", ";"))
 
 
 @pytest.mark.parametrize("shell", SHELLS)
@@ -87,6 +87,9 @@ def test_tab_completes(terminal, spawn, tmp_path, shell):  # noqa: F811
         "stalls --min a\\ p\t": "stalls --min a p",
         "report a\\ p\t": "report a profile.folded",
         "report x --js\t": "report x --json",
+        "diff x a\\ p\t": "diff x a profile.folded",
+        "why --fail-on gc,loop\t": "why --fail-on gc,loop-blocked",
+        "stalls --save a-g\t": "stalls --save a-group",
         "top -c a-g\t": "top -c a-group",
         "hist -c \t": "hist -c /sys/fs/cgroup",
         "why -- sha256s\t": "why -- sha256sum",

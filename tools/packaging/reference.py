@@ -126,6 +126,8 @@ def zsh_command(command: Command) -> Iterator[str]:
     for option in command.flags:
         text = re.sub(r"([][\\:])", r"\\\1", option.text)
         choices = f"({' '.join(option.choices)})" if option.choices else " "
+        if option.choices and "[," in option.value:
+            choices = f"_sequence compadd - {' '.join(option.choices)}"
         for name in option.names:
             specification = f"*{name}[{text}]"
             if option.value:
