@@ -24,6 +24,22 @@ int BPF_PROG(on_switch_stacks, bool preempted, struct task_struct *prev, struct 
 	return 0;
 }
 
+SEC("tp_btf/sched_exit_tp")
+int on_resume(void *ctx)
+{
+	if (!frozen)
+		switch_resume(ctx);
+	return 0;
+}
+
+SEC("fexit/schedule")
+int on_schedule_return(void *ctx)
+{
+	if (!frozen)
+		switch_resume(ctx);
+	return 0;
+}
+
 SEC("tp_btf/sched_waking")
 int BPF_PROG(on_waking, struct task_struct *task)
 {

@@ -6,6 +6,7 @@
 #include "arch.h"
 #include "common.h"
 #include "core/loop_step.h"
+#include "walk/draw.h"
 #include "walk/stacks.h"
 
 #define TASK_RUNNING 0
@@ -118,6 +119,7 @@ struct thread {
 	__u64 gap_futex;      /* the last timed wait made while the process had no python_process */
 	struct waiter_account waiter;
 	struct offcpu_context offcpu;
+	struct stop_draw draw;
 	struct blocker blocker;
 	struct hold_watch watch;
 	struct stall stall;

@@ -52,6 +52,7 @@ static __always_inline struct thread *thread_create(struct task_struct *task, __
 		.in_seen = true,
 	};
 	thread->offcpu.syscall = -1;
+	thread->draw.random = hash_word(identity->key, now);
 	thread->faults_before = thread->sampled_faults = task_page_faults(task);
 	return thread;
 }
@@ -213,6 +214,9 @@ static __always_inline void thread_exit(struct task_struct *task)
 	if (thread->wait.start_ns)
 		wait_close(thread, thread->clock.in_ns);
 	snapshot_settle(task, thread, now);
+	/* User space weighs any other last stop from the record. */
+	if (settings.profile && draw_is_short(&thread->draw) && draw_has_weight(&thread->draw))
+		profile_weigh_cycle(thread, &record->open_cycle);
 	if (thread->clock.in_seen)
 		histogram_record(record, HISTOGRAM_ON_CPU,
 				 record->open_cycle.end_ns - record->open_cycle.in_ns);

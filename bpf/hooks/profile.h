@@ -1,7 +1,7 @@
-/* Weighs stacks: by the exact time of each stop off CPU. hooks/sample.h weighs running threads. */
+/* Weighs stacks: by the time of each stop off CPU. hooks/sample.h weighs running threads. */
 #pragma once
 
-#include "core/blame.h"
+#include "hooks/stop_stack.h"
 
 /* A parked thread's semaphore is on its stack, just after the address that it is parked on. */
 #define PARKED_ADDRESS_OFFSET 8
@@ -66,11 +66,12 @@ static __always_inline void profile_describe_cycle(const struct thread *thread, 
 	cycle->waker_tid = thread->offcpu.waker_tid;
 }
 
-__noinline int profile_end_cycle(struct thread *thread, struct cycle *cycle)
+/* Not for a short stop that was not drawn. */
+__noinline int profile_weigh_cycle(struct thread *thread, struct cycle *cycle)
 {
 	struct weight_event event = {};
 
-	if (!thread || !cycle)
+	if (!settings.profile || !thread || !cycle)
 		return 0;
 	profile_describe_cycle(thread, cycle);
 	event.out_ns = cycle->out_ns;
@@ -87,7 +88,20 @@ __noinline int profile_end_cycle(struct thread *thread, struct cycle *cycle)
 	for (int state = STATE_ON_CPU + 1; state < STATE_COUNT; state++)
 		event.weight.state_ns[state] = cycle->state_ns[state];
 	event.weight.blame = cycle->blame_ns;
+	if (draw_is_short(&thread->draw)) {
+		event.out_ns = 0;
+		draw_scale_weight(&thread->draw, cycle->in_ns - cycle->out_ns, &event.weight);
+	}
 	profile_add(&event);
+	return 0;
+}
+
+static __always_inline void profile_end_cycle(struct thread *thread, struct cycle *cycle)
+{
+	if (draw_has_weight(&thread->draw))
+		profile_weigh_cycle(thread, cycle);
+	else if (settings.timeline)
+		profile_describe_cycle(thread, cycle);
 	if (settings.timeline)
 		send(cycle, sizeof(*cycle), LOSS_EVENTS);
 	thread->offcpu.blame_ns = 0;
@@ -96,7 +110,6 @@ __noinline int profile_end_cycle(struct thread *thread, struct cycle *cycle)
 	thread->offcpu.waker = 0;
 	thread->offcpu.waker_stack = STACK_NONE;
 	thread->offcpu.waker_tid = 0;
-	return 0;
 }
 
 static __always_inline __u64 profile_stack(void *ctx, struct thread *thread,
@@ -111,25 +124,6 @@ static __always_inline __u64 profile_stack(void *ctx, struct thread *thread,
 	};
 
 	return stack_capture(ctx, &request, python ? &python->runtime : NULL, &thread->memo);
-}
-
-/* The stack for the cycle that begins. `python` is NULL unless the GIL was read. */
-static __always_inline __u64 profile_stop_stack(void *ctx, struct thread *thread,
-						const struct python_process *python,
-						const struct gil_view *view)
-{
-	if (settings.unwalked_stops) {
-		bool holds = python && gil_is_held_by(&view->head, thread->tstate);
-		__u32 kinds =
-			(thread->wait.start_ns ? STOP_WAITING : 0) | (holds ? STOP_HOLDING : 0);
-
-		if (!((kinds ?: STOP_OTHER) & ~settings.unwalked_stops))
-			return STACK_NONE;
-	}
-	/* A waiter that blocks on the GIL again has not moved since its last walk. */
-	if (view->continues_wait && thread->offcpu.stack >= STACK_RESERVED_COUNT)
-		return thread->offcpu.stack;
-	return profile_stack(ctx, thread, python, CONTEXT_IRQS_OFF, view->now);
 }
 
 static __always_inline __u32 gc_tag(const struct python_runtime *runtime, __u64 tstate)
@@ -178,7 +172,8 @@ __noinline int profile_switch_out(struct thread *thread, struct python_process *
 	if (blame_observe(thread, gil, view, offcpu->stack)) {
 		offcpu->tags = profile_hold_tags(thread) | blame_gc(thread, gil);
 	} else if (thread->clock.off_state == STATE_GIL_WAIT) {
-		thread->stall.stack = offcpu->stack;
+		if (offcpu->stack != STACK_UNWALKED || !view->continues_wait)
+			thread->stall.stack = offcpu->stack;
 		blame_join_waiters(thread, gil, view->now);
 	} else if (python->runtime.layout.free_threaded && thread->tstate) {
 		offcpu->tags = parking_tag(thread->tstate, &python->runtime.layout);
@@ -217,7 +212,8 @@ static __always_inline void profile_switch_in(struct task_struct *task, struct t
 	offcpu->blame_ns = blame_unless_frozen(thread, blame_collect(gil, now));
 	if (offcpu->blame_ns) {
 		thread->blocker.caused_waiting = true;
-		blame_offer_stack(thread, gil, offcpu->stack, offcpu->tags,
-				  now - thread->clock.out_ns, now);
+		if (offcpu->stack != STACK_UNWALKED)
+			blame_offer_stack(thread, gil, offcpu->stack, offcpu->tags,
+					  now - thread->clock.out_ns, now);
 	}
 }

@@ -67,7 +67,7 @@ static __always_inline void stall_watch(void *ctx, struct thread *thread,
 	if (same_holder && watch->since_ns - watch->number_since_ns > waited_ns / 2)
 		stall->holder_tags |= IN_RETAKES;
 
-	if (!stall->stack)
+	if (!stall->stack || stall->stack == STACK_UNWALKED)
 		stall->stack = profile_stack(ctx, thread, python, CONTEXT_IRQS_OFF, view->now);
 	if (!gil_holder(&view->head) || gil_is_held_by(&view->head, thread->tstate) ||
 	    (stall->holder_thread_pointer && hold_ns <= stall->hold_ns))

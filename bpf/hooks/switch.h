@@ -101,6 +101,8 @@ static __always_inline void switch_in(struct task_struct *task, struct thread *t
 	}
 	if (stacks && settings.profile)
 		profile_switch_in(task, thread, now);
+	if (stacks && thread->clock.out_seen)
+		stop_end(thread, now, thread->clock.out_ns < segment_start_ns);
 }
 
 /* Call before charging a running thread anything, or its time off CPU would be charged too. */
@@ -119,18 +121,21 @@ static __always_inline enum thread_state state_after_switch(const struct thread 
 	return view->runnable ? STATE_RUN_QUEUE : STATE_SLEEP;
 }
 
-/* For a thread that goes to sleep. A profile walks its stack anyway. */
-static __always_inline void switch_watch_loop(void *ctx, struct task_struct *task,
+/* `python` is NULL unless the GIL was read. Without a profile, only an event loop wants a stack. */
+static __always_inline void switch_take_stack(void *ctx, struct task_struct *task,
 					      struct thread *thread, struct python_process *python,
-					      __u64 now)
+					      const struct gil_view *view, bool preempted)
 {
-	python = python ?: python_of(task, thread);
-	loop_look(thread, python, now);
-	if (!settings.profile)
-		thread->offcpu.stack =
-			loop_stack_wanted_ns(&thread->loop)
-				? profile_stack(ctx, thread, python, CONTEXT_IRQS_OFF, now)
-				: STACK_UNWALKED;
+	if (settings.profile) {
+		if (!stop_begin(thread, python, view, preempted))
+			return;
+	} else {
+		thread->offcpu.stack = STACK_UNWALKED;
+		if (!thread->loop.sleeping || walk_budget.resume_hook != RESUME_NONE)
+			return;
+	}
+	thread->offcpu.stack = stop_walk(ctx, thread, python ?: python_of(task, thread),
+					 CONTEXT_IRQS_OFF, view->now, 0);
 }
 
 static __always_inline void switch_out(void *ctx, struct task_struct *task, struct thread *thread,
@@ -146,6 +151,8 @@ static __always_inline void switch_out(void *ctx, struct task_struct *task, stru
 	thread->sequence++;
 	order_accesses();
 	switch_in_if_missed(task, thread, now, stacks);
+	if (stacks && thread->draw.due)
+		stop_walk_overdue(ctx, task, thread, now);
 	if (stacks)
 		loop_wake_if_due(task, thread);
 	clock_end(task, thread, now, cycle);
@@ -165,10 +172,11 @@ static __always_inline void switch_out(void *ctx, struct task_struct *task, stru
 	    !thread->clock.stopped) {
 		sleep_explain_current(thread);
 		if (stacks && settings.loop_step_ns)
-			switch_watch_loop(ctx, task, thread, python, now);
+			loop_look(thread, python ?: python_of(task, thread), now);
 	}
+	if (stacks)
+		switch_take_stack(ctx, task, thread, python, &view, preempted);
 	if (profile) {
-		thread->offcpu.stack = profile_stop_stack(ctx, thread, python, &view);
 		thread->offcpu.syscall = task_syscall(task).number;
 		thread->offcpu.tags = 0;
 		profile_switch_out(thread, python, &view);
@@ -196,4 +204,18 @@ static __always_inline void switch_tasks(void *ctx, bool preempted, struct task_
 	thread = next_may_be_traced ? thread_of(next) : NULL;
 	if (thread)
 		switch_in(next, thread, now ? now : bpf_ktime_get_ns(), stacks);
+}
+
+/* The current task has the CPU back, and is about to leave the scheduler. */
+static __always_inline void switch_resume(void *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *thread = may_be_traced(task) ? thread_of(task) : NULL;
+
+	if (!thread)
+		return;
+	if (!thread->clock.in_ns)
+		switch_in_if_missed(task, thread, bpf_ktime_get_ns(), true);
+	if (thread->draw.due)
+		stop_walk_due(ctx, task, thread, CONTEXT_RESUME);
 }

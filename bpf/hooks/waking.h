@@ -28,12 +28,17 @@ static __always_inline bool sleep_has_waker(const struct thread *sleeper, __s64 
 }
 
 /* The waker is the current task, so for a lock this is the end of the `with` block that held it. */
-static __always_inline __u64 waker_stack(void *ctx, struct task_struct *task, struct thread *waker)
+static __always_inline __u64 waker_stack(void *ctx, struct task_struct *task, struct thread *waker,
+					 struct thread *sleeper)
 {
-	struct python_process *python = python_of(task, waker);
+	__u64 now = bpf_ktime_get_ns();
+	struct python_process *python;
 
+	if (!draw_wake(&sleeper->draw, sub_saturating(now, sleeper->clock.out_ns)))
+		return STACK_UNWALKED;
+	python = python_of(task, waker);
 	gil_locate(waker, python);
-	return profile_stack(ctx, waker, python, CONTEXT_IRQS_OFF, bpf_ktime_get_ns());
+	return stop_walk(ctx, waker, python, CONTEXT_IRQS_OFF, now, 0);
 }
 
 /* A wake-up that comes before the switch-out must not be put down to the cycle before it. */
@@ -55,7 +60,7 @@ static __always_inline void waking_record_waker(void *ctx, struct thread *sleepe
 		return;
 	sleeper->offcpu.waker = waker->record.identity.key;
 	if (!(settings.unwalked_stops & STOP_OTHER) && sleeper->clock.sleep_reason != SLEEP_POLL)
-		sleeper->offcpu.waker_stack = waker_stack(ctx, task, waker);
+		sleeper->offcpu.waker_stack = waker_stack(ctx, task, waker, sleeper);
 }
 
 /* A thread that drops the GIL wakes the next waiter from its own context, so the drop is exact. */
@@ -92,6 +97,8 @@ static __always_inline void waking_record_drop(void *ctx, struct thread *sleeper
 		blame_notice_holder(gil, tstate, now);
 	}
 	if (settings.timeline && !blame_has_stack(waker, gil))
-		stack = profile_stack(ctx, waker, python, CONTEXT_IRQS_OFF, now);
+		stack = stop_is_long_hold(gil, now)
+				? stop_walk(ctx, waker, python, CONTEXT_IRQS_OFF, now, 0)
+				: STACK_UNWALKED;
 	blame_drop(waker, gil, stack, now);
 }

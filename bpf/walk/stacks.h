@@ -5,9 +5,12 @@
 #include "abi/stack.h"
 #include "arch.h"
 #include "common.h"
+#include "walk/budget.h"
 #include "walk/native_walk.h"
 #include "walk/python_walk.h"
 #include "walk/sent_ids.h"
+
+struct walk_budget walk_budget = {};
 
 /* What a thread remembers between captures. Starts zeroed. */
 struct stack_memo {
@@ -20,6 +23,7 @@ struct stack_request {
 	__u64 unchanged_ns; /* as in struct walk_scope; 0 if the thread has just run */
 	__u64 tstate;	    /* 0 if the thread runs no Python */
 	enum stack_context context;
+	bool budgeted;	  /* fewer such walks can be made, so they count against the budget */
 	bool python_only; /* for another thread's tstate: no native or kernel frames */
 };
 
@@ -235,6 +239,16 @@ __noinline __u64 stack_identify(struct stack_scratch *scratch, const struct mach
 	return id;
 }
 
+/* Other walks cost nothing here, but let the threshold fall once stops have become rare. */
+__noinline int stack_charge(const struct stack_scratch *scratch)
+{
+	if (settings.profile && scratch && walk_budget.resume_hook != RESUME_NONE)
+		budget_spend(&walk_budget,
+			     scratch->request.budgeted ? BUDGET_READS_PER_WALK + scratch->cost : 0,
+			     scratch->request.now);
+	return 0;
+}
+
 static __always_inline void walk_machine_stacks(void *ctx, struct stack_scratch *scratch,
 						struct machine_stacks *machine, bool is_python)
 {
@@ -280,5 +294,6 @@ static __always_inline __u64 stack_capture(void *ctx, const struct stack_request
 		if (machine)
 			walk_machine_stacks(ctx, scratch, machine, python);
 	}
+	stack_charge(scratch);
 	return stack_identify(scratch, machine, memo);
 }

@@ -2,10 +2,13 @@
 
 #include <math.h>
 
+#include "account/short_stops.h"
+
 /* Successive multiples of this spread evenly over 0 to 1, so a few draws are already fair. */
 #define GOLDEN_FRACTION 0.6180339887
 /* A thread that ran for a whole period can still be missed, so it still lends a little. */
 #define MIN_MISS_CHANCE (1.0 / 16)
+#define MAX_MISS_EXPONENT 20.0
 
 enum measure {
 	MEASURE_CPU,
@@ -38,6 +41,21 @@ static double pool_total(const struct pool *pool)
 		       : 0;
 }
 
+static void add_lender(GHashTable *pools, const struct thread_tally *thread,
+		       const struct stack_weight *weight, double share)
+{
+	struct pool *pool = g_hash_table_lookup(pools, GUINT_TO_POINTER(thread->creator_stack));
+
+	if (share <= 0)
+		return;
+	if (!pool) {
+		pool = g_new0(struct pool, 1);
+		pool->lenders = g_array_new(FALSE, FALSE, sizeof(struct lender));
+		g_hash_table_insert(pools, GUINT_TO_POINTER(thread->creator_stack), pool);
+	}
+	g_array_append_vals(pool->lenders, &(struct lender){pool_total(pool) + share, weight}, 1);
+}
+
 static uint64_t samples_of(const struct stack_weight *weight, enum measure measure)
 {
 	if (!weight->sampled)
@@ -65,20 +83,11 @@ static void lend(GHashTable *pools, const struct thread_tally *thread, enum meas
 	double ran = (double)thread->row->state_ns[STATE_ON_CPU] / (double)MAX(period_ns, 1);
 	double missed =
 		MAX(1 - ran, MIN_MISS_CHANCE) / (double)MAX(sum_samples(thread, MEASURE_CPU), 1);
-	struct pool *pool = g_hash_table_lookup(pools, GUINT_TO_POINTER(thread->creator_stack));
 
-	if (!pool) {
-		pool = g_new0(struct pool, 1);
-		pool->lenders = g_array_new(FALSE, FALSE, sizeof(struct lender));
-		g_hash_table_insert(pools, GUINT_TO_POINTER(thread->creator_stack), pool);
-	}
 	for (unsigned i = 0; i < thread->weights->len; i++) {
 		const struct stack_weight *weight = thread->weights->pdata[i];
-		struct lender lender = {
-			pool_total(pool) + missed * (double)samples_of(weight, measure), weight};
 
-		if (samples_of(weight, measure))
-			g_array_append_val(pool->lenders, lender);
+		add_lender(pools, thread, weight, missed * (double)samples_of(weight, measure));
 	}
 }
 
@@ -111,9 +120,7 @@ static void borrow(struct thread_tally *thread, struct pool *pool, enum measure 
 		.blame = measure == MEASURE_BLAME,
 	};
 
-	if (!thread->weights)
-		thread->weights = g_ptr_array_new_with_free_func(g_free);
-	g_ptr_array_add(thread->weights, g_memdup2(&borrowed, sizeof(borrowed)));
+	tally_append_weight(thread, &borrowed);
 }
 
 static void pool_measure(const GPtrArray *threads, struct stack_table *stacks, enum measure measure,
@@ -144,4 +151,62 @@ void sample_pooling_apply(const GPtrArray *threads, struct stack_table *stacks,
 {
 	pool_measure(threads, stacks, MEASURE_BLAME, sample_period_ns);
 	pool_measure(threads, stacks, MEASURE_CPU, sample_period_ns);
+}
+
+/*
+ * A thread whose short stops last S in all has none drawn with a chance of about exp(-S / T). Its
+ * estimates, times that chance, are therefore what such threads have left unseen.
+ */
+static void lend_stops(GHashTable *pools, const struct thread_tally *thread, int amount,
+		       uint64_t exact_stop_ns)
+{
+	double missed = exp(-MIN((double)short_stops_total(thread, amount) / (double)exact_stop_ns,
+				 MAX_MISS_EXPONENT));
+
+	for (unsigned i = 0; thread->weights && i < thread->weights->len; i++) {
+		struct stack_weight *weight = thread->weights->pdata[i];
+
+		if (weight->tags & IN_SHORT_STOP)
+			add_lender(pools, thread, weight,
+				   missed * (double)*stop_amount(weight, amount));
+	}
+}
+
+static void borrow_stop(struct thread_tally *thread, struct pool *pool, int amount,
+			struct stack_table *stacks)
+{
+	struct stack_weight borrowed = *draw(pool);
+
+	borrowed.stack = stack_push_label(stacks, borrowed.stack, LABEL_POOLED);
+	if (borrowed.waker_stack != EMPTY_STACK)
+		borrowed.waker_stack = stack_push_label(stacks, borrowed.waker_stack, LABEL_POOLED);
+	borrowed.count = 0;
+	for (int each = FIRST_STOP_AMOUNT; each <= STOP_AMOUNT_BLAME; each++)
+		*stop_amount(&borrowed, each) = each == amount;
+	tally_append_weight(thread, &borrowed);
+}
+
+void sample_pooling_lend_stops(const GPtrArray *threads, struct stack_table *stacks,
+			       uint64_t exact_stop_ns)
+{
+	for (int amount = FIRST_STOP_AMOUNT; exact_stop_ns && amount <= STOP_AMOUNT_BLAME;
+	     amount++) {
+		g_autoptr(GHashTable) pools = g_hash_table_new_full(NULL, NULL, NULL, pool_free);
+
+		for (unsigned i = 0; i < threads->len; i++) {
+			const struct thread_tally *thread = threads->pdata[i];
+
+			if (thread->creator_stack != EMPTY_STACK)
+				lend_stops(pools, thread, amount, exact_stop_ns);
+		}
+		for (unsigned i = 0; i < threads->len; i++) {
+			struct thread_tally *thread = threads->pdata[i];
+			struct pool *pool =
+				g_hash_table_lookup(pools, GUINT_TO_POINTER(thread->creator_stack));
+
+			if (pool && !short_stops_drawn(thread, amount) &&
+			    short_stops_total(thread, amount))
+				borrow_stop(thread, pool, amount, stacks);
+		}
+	}
 }

@@ -10,3 +10,7 @@
  */
 void sample_pooling_apply(const GPtrArray *threads, struct stack_table *stacks,
 			  uint64_t sample_period_ns);
+
+/* The same for a thread none of whose short stops was drawn. Call it before short_stops_fit(). */
+void sample_pooling_lend_stops(const GPtrArray *threads, struct stack_table *stacks,
+			       uint64_t exact_stop_ns);

@@ -266,3 +266,10 @@ void tally_finish(struct tally *tally)
 	tally->report->losses[LOSS_STACKS_PAST_LIMIT] += stack_table_refusals(tally->stacks);
 	stack_table_set_limit(tally->stacks, SIZE_MAX); /* the views add only labels */
 }
+
+void tally_append_weight(struct thread_tally *thread, const struct stack_weight *weight)
+{
+	if (!thread->weights)
+		thread->weights = g_ptr_array_new_with_free_func(g_free);
+	g_ptr_array_add(thread->weights, g_memdup2(weight, sizeof(*weight)));
+}

@@ -9,6 +9,9 @@
 /* In place of the key of a waker that no longer has a row of its own. */
 #define WAKER_FOLDED UINT64_MAX
 
+/* Weights and totals are read at slightly different moments. A larger shortfall has a cause. */
+#define SHORTFALL_TOLERANCE_NS (200 * NS_PER_US)
+
 /* The fields are those of struct trace_weight, with stacks in the window's table. */
 struct stack_weight {
 	uint32_t stack;
@@ -83,6 +86,9 @@ const char *tally_resource(struct tally *tally, const char *text);
 
 void tally_add_weight(struct tally *tally, struct thread_tally *thread, enum weight_kind kind,
 		      const struct stack_weight *weight);
+
+/* Adds a copy without merging it, once nothing more is to be summed. */
+void tally_append_weight(struct thread_tally *thread, const struct stack_weight *weight);
 
 /* Counts the stop that was set aside under the stack that it has so far. */
 void tally_close_stop(struct tally *tally, struct thread_tally *thread);

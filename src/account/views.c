@@ -2,10 +2,8 @@
 
 #include "account/apportion.h"
 #include "account/sample_pooling.h"
+#include "account/short_stops.h"
 #include "base/saturating.h"
-
-/* Weights and totals are read at slightly different moments. A larger shortfall was lost. */
-#define SHORTFALL_TOLERANCE_NS (200 * NS_PER_US)
 
 struct views {
 	struct tally *tally;
@@ -248,12 +246,16 @@ static void add_process(struct views *views, const struct process_tally *process
 	views->process = process->row;
 	for (unsigned i = 0; i < process->threads->len; i++)
 		label_weights(process->threads->pdata[i], views->tally->stacks);
+	sample_pooling_lend_stops(process->threads, views->tally->stacks,
+				  views->tally->report->exact_stop_ns);
 	sample_pooling_apply(process->threads, views->tally->stacks,
 			     NS_PER_SECOND / views->tally->report->settings.sample_hz);
 	for (unsigned i = 0; i < process->threads->len; i++) {
 		struct thread_tally *thread = process->threads->pdata[i];
 
 		views->thread = thread;
+		if (views->tally->report->exact_stop_ns)
+			short_stops_fit(thread, views->tally->stacks);
 		for (int state = 0; state < STATE_COUNT; state++)
 			add_state(views, state);
 		add_held(views);

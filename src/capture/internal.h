@@ -3,6 +3,7 @@
 
 #include <glib.h>
 
+#include "abi/budget.h"
 #include "capture/capture.h"
 #include "gilscope.skel.h"
 
@@ -18,6 +19,11 @@ struct capture {
 };
 
 int capture_attach_samplers(struct capture *capture);
+
+/* Before loading, and after attaching the other programs. See enum resume_hook. */
+void capture_choose_resume_hook(struct gilscope_bpf *bpf, const struct settings *settings);
+void capture_attach_resume_hook(struct gilscope_bpf *bpf);
+
 void uprobe_worker_free(struct uprobe_worker *worker);
 
 /* Each reports what stands in the way of tracing, and returns it. */

@@ -44,6 +44,7 @@ static void choose_programs(struct gilscope_bpf *bpf, const struct capture_optio
 	bpf_program__set_autoload(bpf->progs.on_gc_flag, options->gc);
 	bpf_program__set_autoload(bpf->progs.on_cond_signal, settings->uprobes);
 	bpf_program__set_autoload(bpf->progs.on_cgroup_move, settings->scope == SCOPE_CGROUP);
+	capture_choose_resume_hook(bpf, settings);
 }
 
 static int choose_maps(struct gilscope_bpf *bpf, const struct capture_options *options)
@@ -100,6 +101,7 @@ static int attach(struct capture *capture)
 	if (error)
 		return log_failure(error, "run again with -v for the reason",
 				   "cannot attach to the scheduler");
+	capture_attach_resume_hook(bpf);
 	return needs_samples(&options->settings) ? capture_attach_samplers(capture) : 0;
 }
 

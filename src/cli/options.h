@@ -7,6 +7,8 @@
 
 #define EXIT_USAGE 2
 
+#define EXACT_HELP "take the stack of every stop, where a busy target's short ones would be sampled"
+
 #define UPROBES_HELP                                                                               \
 	"also see every take and drop of the GIL. Costs the target about 3 us a release: a tight " \
 	"system-call loop runs several times slower"

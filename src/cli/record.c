@@ -13,6 +13,7 @@
 enum {
 	OPTION_NATIVE = 256,
 	OPTION_KERNEL,
+	OPTION_EXACT,
 	OPTION_UPROBES,
 	OPTION_GC,
 };
@@ -31,6 +32,7 @@ static const struct argp_option options[] = {
 	{"native", OPTION_NATIVE, NULL, 0,
 	 "add C, C++ and Rust frames; the default for a process that is not Python", 0},
 	{"kernel", OPTION_KERNEL, NULL, 0, "add kernel frames", 0},
+	{"exact", OPTION_EXACT, NULL, 0, EXACT_HELP, 0},
 	{"gc", OPTION_GC, NULL, 0,
 	 "put each garbage collection on the timeline, through a hardware watchpoint", 0},
 	{"uprobes", OPTION_UPROBES, NULL, 0, UPROBES_HELP, 0},
@@ -54,6 +56,9 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 		return 0;
 	case OPTION_KERNEL:
 		record->session.kernel_frames = true;
+		return 0;
+	case OPTION_EXACT:
+		record->session.exact = true;
 		return 0;
 	case OPTION_UPROBES:
 		record->session.uprobes = true;

@@ -19,6 +19,7 @@ enum {
 	OPTION_MIN = 256,
 	OPTION_JSON,
 	OPTION_APP,
+	OPTION_EXACT,
 };
 
 struct stalls {
@@ -54,6 +55,7 @@ static const struct argp_option options[] = {
 	 "stop after this long, and not only at Ctrl-C or the target's exit", 0},
 	{"json", OPTION_JSON, NULL, 0, "one JSON object a line, one line a stall", 0},
 	{"app", OPTION_APP, "NAME", 0, APP_HELP, 0},
+	{"exact", OPTION_EXACT, NULL, 0, "with --save, " EXACT_HELP, 0},
 	{0},
 };
 
@@ -65,6 +67,8 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 		stalls->options.stall_ns = options_duration(state, "--min", argument, NS_PER_MS);
 	else if (key == 'd')
 		stalls->duration_ns = options_duration(state, "duration", argument, NS_PER_SECOND);
+	else if (key == OPTION_EXACT)
+		stalls->options.exact = true;
 	else if (key == OPTION_JSON)
 		stalls->json = true;
 	else if (key == ARGP_KEY_INIT)

@@ -13,6 +13,11 @@
 /* So that a flood of input cannot keep the tracer from its own work. */
 #define MAX_KEYS_AT_ONCE 256
 
+enum {
+	OPTION_APP = 256,
+	OPTION_EXACT,
+};
+
 struct top {
 	struct session_options options;
 	uint64_t interval_ns;
@@ -22,10 +27,9 @@ struct top {
 	struct dashboard *dashboard;
 };
 
-#define OPTION_APP 256
-
 static const struct argp_option options[] = {
 	{"app", OPTION_APP, "NAME", 0, APP_HELP, 1},
+	{"exact", OPTION_EXACT, NULL, 0, EXACT_HELP, 1},
 	{0},
 };
 
@@ -35,6 +39,10 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 
 	if (key == OPTION_APP) {
 		options_add_app(state, &top->apps, argument);
+		return 0;
+	}
+	if (key == OPTION_EXACT) {
+		top->options.exact = true;
 		return 0;
 	}
 	if (key != ARGP_KEY_ARG)

@@ -10,7 +10,12 @@
 /* Enough samples to rank functions in a run of one second, and out of step with 5 ms turns. */
 #define SAMPLE_HZ 499
 
+enum {
+	OPTION_EXACT = 256,
+};
+
 struct why {
+	bool exact;
 	uint64_t duration_ns;
 	struct verdict verdict;
 };
@@ -18,6 +23,7 @@ struct why {
 static const struct argp_option options[] = {
 	{"duration", 'd', "SECONDS", 0,
 	 "trace for this long (10; with -- COMMAND, until it ends). Ctrl-C ends sooner", 0},
+	{"exact", OPTION_EXACT, NULL, 0, EXACT_HELP, 0},
 	{0},
 };
 
@@ -28,6 +34,9 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 	switch (key) {
 	case 'd':
 		why->duration_ns = options_duration(state, "duration", argument, NS_PER_SECOND);
+		return 0;
+	case OPTION_EXACT:
+		why->exact = true;
 		return 0;
 	case ARGP_KEY_INIT:
 		state->child_inputs[0] = &why->verdict;
@@ -80,6 +89,7 @@ int why_main(int argc, char **argv)
 	options_parse(&argp, argc, argv, &why, &wanted.targets);
 	if (!why.duration_ns && !wanted.targets.command)
 		why.duration_ns = DEFAULT_DURATION_NS;
+	wanted.exact = why.exact;
 	wanted.targets.command_stdout_to_stderr = why.verdict.json;
 	if (!outputs_open(outputs)) {
 		outputs_ask_session(outputs, &wanted);

@@ -28,6 +28,7 @@ struct session_options {
 	unsigned sample_hz; /* 0 for no profile */
 	enum native_frames native_frames;
 	bool kernel_frames;
+	bool exact;		 /* walk the stack of every stop, whatever that costs */
 	unsigned unwalked_stops; /* enum stop_kind bits, for time whose stack nobody reads */
 
 	bool timeline; /* emit spans, which need a profile; implied by `on_span` */

@@ -47,11 +47,14 @@ static void handle_thread(struct tracer *tracer, const struct thread_record *rec
 	struct traced_thread *thread = registry_add_thread(&tracer->registry, &record->identity);
 	const struct session_options *options = &tracer->options;
 	bool exited = record->kind == EVENT_THREAD_EXIT;
+	struct thread_record filled;
 
 	if (thread->end_ns)
 		return;
-	if (!exited)
+	if (!exited) {
 		stack_ids_check_stop(tracer, thread, record);
+		record = stack_ids_fill_stop(tracer, thread, record, &filled);
+	}
 	thread_deltas_absorb(thread, record);
 	if (exited)
 		process_facts_notice_interval(thread->process, record->switch_interval_us);

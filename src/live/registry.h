@@ -59,9 +59,11 @@ struct traced_thread {
 
 	/* For stack_ids.c. */
 	uint64_t creator_stack_id;
-	uint32_t attach_stack;
-	uint64_t rewalked_id; /* a stack that lacked unwind tables, and what it was with them */
-	uint32_t rewalked_stack;
+	uint64_t attach_stack_id;
+	uint64_t lacking_id; /* a stack that lacked unwind tables, and what it was with them */
+	uint64_t rewalked_id;
+	uint64_t walked_out_ns; /* a stop that the kernel had yet to walk, and its stack */
+	uint64_t walked_id;
 
 	struct loop_progress loop; /* for loop_events.c */
 

@@ -163,6 +163,8 @@ static uint64_t loss_total(const struct tracer *tracer, enum loss loss)
 
 	if (loss == LOSS_SKIPPED_EVENTS)
 		return capture_skipped_events(tracer->capture);
+	if (loss == LOSS_STACKS_PAST_LIMIT && ids)
+		return tracer->losses[loss] + resolver_stacks_refused(ids->resolver);
 	if (loss == LOSS_LIBRARIES && ids && ids->native)
 		return native_libraries_refused(ids->native);
 	return tracer->losses[loss] + capture_losses(tracer->capture, loss);
@@ -194,7 +196,10 @@ int segments_end(struct segments *segments, struct tracer *tracer, uint64_t end_
 		emit_process(segments, tracer, tracer_process(tracer, i), end_ns);
 	emit_losses(segments, tracer);
 	emitter_send(tracer->emitter,
-		     &(struct trace_event){.type = TRACE_SEGMENT_END, .end.end_ns = end_ns});
+		     &(struct trace_event){
+			     .type = TRACE_SEGMENT_END,
+			     .end = {end_ns, capture_take_exact_stop_ns(tracer->capture)}});
 	registry_remove_done(&tracer->registry);
+	stack_ids_collect(tracer);
 	return 0;
 }

@@ -91,6 +91,7 @@ static struct capture_options choose_capture(struct session *session)
 				.timeline = options->timeline,
 				.native_frames = options->native_frames,
 				.kernel_frames = options->kernel_frames,
+				.exact = options->exact,
 				.unwalked_stops = options->unwalked_stops,
 			},
 		.sample_hz = options->sample_hz ?: loop_events_sample_hz(options),
@@ -166,7 +167,8 @@ static int begin_tracing(struct session *session)
 	int error;
 
 	if (tracer->options.sample_hz || tracer->options.stall_ns)
-		tracer->stack_ids = stack_ids_new(capture_unwind_sink(tracer->capture));
+		tracer->stack_ids = stack_ids_new(capture_unwind_sink(tracer->capture),
+						  tracer->clock_offset_ns);
 	segments_init(&session->segments, tracer);
 	error = capture_list(tracer->capture, add_listed, tracer);
 	if (error)

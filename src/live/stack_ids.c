@@ -6,16 +6,19 @@ struct queued_walk {
 	uint64_t thread;
 	uint64_t stack_id;
 	struct user_registers registers;
+	uint64_t seen_ns;
 	bool blocked;
 };
 
-struct stack_ids *stack_ids_new(struct unwind_sink *unwind_sink)
+struct stack_ids *stack_ids_new(struct unwind_sink *unwind_sink, int64_t clock_offset_ns)
 {
 	struct stack_ids *ids = g_new0(struct stack_ids, 1);
 
 	ids->stacks = stack_table_new();
 	ids->native = unwind_sink ? native_new(unwind_sink) : NULL;
 	ids->resolver = resolver_new(ids->stacks, ids->native);
+	resolver_limit_memory(ids->resolver);
+	resolver_set_clock_offset(ids->resolver, clock_offset_ns);
 	ids->resources = resources_new();
 	ids->walks = g_array_new(FALSE, FALSE, sizeof(struct queued_walk));
 	ids->loop_places = g_hash_table_new(NULL, NULL);
@@ -48,12 +51,10 @@ void stack_ids_define(struct stack_ids *ids, const void *record, size_t size)
 
 uint32_t stack_ids_resolve(struct stack_ids *ids, const struct traced_thread *thread, uint64_t id)
 {
-	if (id == STACK_NONE)
-		return EMPTY_STACK;
 	if (id == STACK_AT_ATTACH)
-		return thread ? thread->attach_stack : EMPTY_STACK;
-	if (thread && id == thread->rewalked_id)
-		return thread->rewalked_stack;
+		id = thread ? thread->attach_stack_id : STACK_NONE;
+	else if (thread && id == thread->lacking_id)
+		id = thread->rewalked_id;
 	return resolver_stack(ids->resolver, id);
 }
 
@@ -75,11 +76,13 @@ bool stack_ids_wants_native(const struct tracer *tracer, const struct traced_pro
 	       status == PYTHON_UNSUPPORTED;
 }
 
-static bool lacks_tables(const struct stack_table *stacks, uint32_t stack)
+static bool starts_with(struct stack_ids *ids, uint64_t id, enum label label)
 {
-	while (stack != EMPTY_STACK && stack_parent(stacks, stack) != EMPTY_STACK)
-		stack = stack_parent(stacks, stack);
-	return stack_ends_in(stacks, stack, LABEL_NATIVE_NO_TABLE);
+	uint32_t stack = resolver_stack(ids->resolver, id);
+
+	while (stack != EMPTY_STACK && stack_parent(ids->stacks, stack) != EMPTY_STACK)
+		stack = stack_parent(ids->stacks, stack);
+	return stack_ends_in(ids->stacks, stack, label);
 }
 
 /* A thread may block for good before tracing begins, or just after its exec or dlopen. */
@@ -91,22 +94,28 @@ static bool needs_walk(struct tracer *tracer, const struct traced_thread *thread
 
 	if (id == STACK_AT_ATTACH)
 		return !thread->seen_ns && !tracer->options.targets.command;
-	return !record->on_cpu && id != thread->rewalked_id &&
+	return !record->on_cpu && id != thread->lacking_id &&
 	       !thread->process->watch.has_new_code &&
 	       stack_ids_wants_native(tracer, thread->process) &&
-	       lacks_tables(ids->stacks, resolver_stack(ids->resolver, id));
+	       starts_with(ids, id, LABEL_NATIVE_NO_TABLE);
+}
+
+static struct queued_walk describe_stop(const struct thread_record *record)
+{
+	return (struct queued_walk){
+		.thread = record->identity.key,
+		.stack_id = record->open_cycle.stack,
+		.registers = record->registers,
+		.seen_ns = record->open_cycle.end_ns,
+		.blocked = !record->on_cpu,
+	};
 }
 
 /* The walk waits for the end of the snapshot, which must not be held up while it adopts threads. */
 void stack_ids_check_stop(struct tracer *tracer, const struct traced_thread *thread,
 			  const struct thread_record *record)
 {
-	struct queued_walk walk = {
-		.thread = record->identity.key,
-		.stack_id = record->open_cycle.stack,
-		.registers = record->registers,
-		.blocked = !record->on_cpu,
-	};
+	struct queued_walk walk = describe_stop(record);
 
 	if (tracer->stack_ids && needs_walk(tracer, thread, record))
 		g_array_append_val(tracer->stack_ids->walks, walk);
@@ -128,23 +137,50 @@ uint32_t stack_ids_walk(struct stack_ids *ids, const struct traced_thread *threa
 	return resolver_walk_thread(ids->resolver, &target);
 }
 
-/* If a thread has run since it was adopted, this stack weighs only the moment before it did. */
-static void walk_stop(struct tracer *tracer, struct traced_thread *thread,
-		      const struct queued_walk *walk)
+/* If a thread has run since the snapshot, this stack weighs only the moment before it did. */
+static uint64_t walk_stop(struct tracer *tracer, const struct traced_thread *thread,
+			  const struct queued_walk *walk)
 {
 	struct blocked_thread target = describe_thread(thread);
-	uint32_t stack;
 
 	target.registers = walk->registers;
+	target.since_ns = walk->blocked ? walk->seen_ns : 0;
 	target.native_frames = walk->blocked && stack_ids_wants_native(tracer, thread->process);
 	target.kernel_frames = walk->blocked && tracer->options.kernel_frames;
-	stack = resolver_walk_thread(tracer->stack_ids->resolver, &target);
-	if (walk->stack_id == STACK_AT_ATTACH) {
-		thread->attach_stack = stack;
-	} else {
-		thread->rewalked_id = walk->stack_id;
-		thread->rewalked_stack = stack;
+	return resolver_walk_thread_id(tracer->stack_ids->resolver, &target);
+}
+
+const struct thread_record *stack_ids_fill_stop(struct tracer *tracer, struct traced_thread *thread,
+						const struct thread_record *record,
+						struct thread_record *copy)
+{
+	struct queued_walk walk = describe_stop(record);
+
+	if (!tracer->options.sample_hz || walk.stack_id != STACK_UNWALKED ||
+	    record->open_cycle.tags & IN_SHORT_STOP)
+		return record;
+	if (thread->walked_out_ns != record->open_cycle.out_ns) {
+		thread->walked_out_ns = record->open_cycle.out_ns;
+		thread->walked_id = walk_stop(tracer, thread, &walk);
 	}
+	memcpy(copy, record, MIN(record->size, sizeof(*copy)));
+	copy->open_cycle.stack = thread->walked_id;
+	if (copy->open_wait.stack == STACK_UNWALKED)
+		copy->open_wait.stack = thread->walked_id;
+	if (copy->blocker_stack == STACK_UNWALKED)
+		copy->blocker_stack = thread->walked_id;
+	return copy;
+}
+
+uint64_t stack_ids_best_of_stop(struct stack_ids *ids, const struct traced_thread *thread,
+				uint64_t out_ns, uint64_t id)
+{
+	if (out_ns != thread->walked_out_ns)
+		return id;
+	return id < STACK_RESERVED_COUNT || starts_with(ids, id, LABEL_TORN) ||
+			       starts_with(ids, id, LABEL_NATIVE_TORN)
+		       ? thread->walked_id
+		       : id;
 }
 
 void stack_ids_walk_queued(struct tracer *tracer)
@@ -157,8 +193,12 @@ void stack_ids_walk_queued(struct tracer *tracer)
 		const struct queued_walk *walk = &g_array_index(walks, struct queued_walk, i);
 		struct traced_thread *thread = registry_thread(&tracer->registry, walk->thread);
 
-		if (thread)
-			walk_stop(tracer, thread, walk);
+		if (thread && walk->stack_id == STACK_AT_ATTACH) {
+			thread->attach_stack_id = walk_stop(tracer, thread, walk);
+		} else if (thread) {
+			thread->lacking_id = walk->stack_id;
+			thread->rewalked_id = walk_stop(tracer, thread, walk);
+		}
 	}
 	g_array_set_size(walks, 0);
 }
@@ -193,4 +233,30 @@ GHashTable *stack_ids_short_lived_creators(struct stack_ids *ids)
 			  GUINT_TO_POINTER(stack_ids_resolve(ids, NULL, GPOINTER_TO_SIZE(id))),
 			  GPOINTER_TO_SIZE(count));
 	return counts;
+}
+
+static void keep_thread_ids(struct resolver *resolver, const struct traced_thread *thread)
+{
+	const uint64_t kept[] = {thread->creator_stack_id, thread->attach_stack_id,
+				 thread->rewalked_id, thread->walked_id};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(kept); i++)
+		resolver_stack(resolver, kept[i]);
+}
+
+void stack_ids_collect(struct tracer *tracer)
+{
+	struct stack_ids *ids = tracer->stack_ids;
+
+	if (!ids)
+		return;
+	for (unsigned i = 0; i < tracer_process_count(tracer); i++) {
+		const GPtrArray *threads = tracer_process(tracer, i)->threads;
+
+		for (unsigned j = 0; j < threads->len; j++)
+			keep_thread_ids(ids->resolver, threads->pdata[j]);
+	}
+	g_hash_table_unref(stack_ids_short_lived_creators(ids)); /* which uses their ids */
+	if (resolver_collect(ids->resolver))
+		capture_forget_stacks(tracer->capture);
 }

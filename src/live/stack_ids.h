@@ -17,7 +17,7 @@ struct stack_ids {
 };
 
 /* `unwind_sink` is NULL unless native frames are captured. */
-struct stack_ids *stack_ids_new(struct unwind_sink *unwind_sink);
+struct stack_ids *stack_ids_new(struct unwind_sink *unwind_sink, int64_t clock_offset_ns);
 void stack_ids_free(struct stack_ids *ids);
 
 /* Takes in an EVENT_STACK, EVENT_CODE or EVENT_RESOURCE. */
@@ -35,6 +35,21 @@ bool stack_ids_wants_native(const struct tracer *tracer, const struct traced_pro
 void stack_ids_check_stop(struct tracer *tracer, const struct traced_thread *thread,
 			  const struct thread_record *record);
 void stack_ids_walk_queued(struct tracer *tracer);
+
+/*
+ * Walks a stop that the kernel will walk only when it ends. Returns `copy` with that stack filled
+ * in, or `record` if it has no such stop.
+ */
+const struct thread_record *stack_ids_fill_stop(struct tracer *tracer, struct traced_thread *thread,
+						const struct thread_record *record,
+						struct thread_record *copy);
+
+/* The kernel's `id` for the stop that began at `out_ns`, unless that walk did better. */
+uint64_t stack_ids_best_of_stop(struct stack_ids *ids, const struct traced_thread *thread,
+				uint64_t out_ns, uint64_t id);
+
+/* Between segments: frees the stacks that are no longer used, and renumbers `ids->stacks`. */
+void stack_ids_collect(struct tracer *tracer);
 
 /* A live thread's Python stack now, in `ids->stacks`. */
 uint32_t stack_ids_walk(struct stack_ids *ids, const struct traced_thread *thread);

@@ -72,11 +72,14 @@ static void emit_stop_part(struct tracer *tracer, struct traced_thread *thread, 
 void weight_events_handle(struct tracer *tracer, const struct weight_event *event)
 {
 	struct traced_thread *thread = registry_thread(&tracer->registry, event->key.thread);
+	struct weight_key key = event->key;
 
-	if (thread && event->out_ns)
-		emit_stop_part(tracer, thread, event->out_ns, &event->key, &event->weight, true);
-	else
-		emit(tracer, WEIGHT_STOPS, &event->key, &event->weight);
+	if (!thread || !event->out_ns) {
+		emit(tracer, WEIGHT_STOPS, &key, &event->weight);
+		return;
+	}
+	key.stack = stack_ids_best_of_stop(tracer->stack_ids, thread, event->out_ns, key.stack);
+	emit_stop_part(tracer, thread, event->out_ns, &key, &event->weight, true);
 }
 
 static void emit_sum(void *tracer, const struct weight_key *key, const struct weight *weight)
@@ -104,6 +107,8 @@ void weight_events_emit_open_stop(struct tracer *tracer, struct traced_thread *t
 	};
 	struct weight weight = {.blame = cycle->blame_ns};
 
+	if (cycle->tags & IN_SHORT_STOP) /* the kernel weighs it, if it was drawn */
+		return;
 	memcpy(weight.state_ns, cycle->state_ns, sizeof(weight.state_ns));
 	/* The ring may already have brought the end of a later stop than this record's. */
 	if (cycle->out_ns < end_ns && cycle->out_ns >= thread->emitted_stop.out_ns)

@@ -1,6 +1,5 @@
 #include "python/walker.h"
 
-#include "base/clock.h"
 #include "walk/python_walk.h"
 
 struct python_walker {
@@ -59,11 +58,10 @@ void python_walker_forget(struct python_walker *walker)
 static void aim(struct python_walker *walker, const struct python_image *image, uint64_t since_ns)
 {
 	struct walk_scope *scope = &walker->reader.scope;
-	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 
 	walker->process = image->process;
 	scope->image = image->id;
-	scope->now = MAX(now, scope->now + 1);
+	scope->now = MAX(image->now, scope->now + 1);
 	scope->unchanged_ns = since_ns ? MIN(since_ns, scope->now) : scope->now;
 }
 

@@ -20,11 +20,12 @@ void python_walker_free(struct python_walker *walker);
 /* The sink has lost codes, so later walks are to ask it about each again. */
 void python_walker_forget(struct python_walker *walker);
 
-/* Where to walk. */
+/* Where to walk, and when. */
 struct python_image {
 	uint64_t id;
 	const struct process *process;
 	const struct python_layout *layout;
+	uint64_t now;
 };
 
 /* Innermost first. The frames last until the next walk. */

@@ -88,8 +88,8 @@ static const char *name_frame(const struct kernel_symbols *symbols, const __u64 
 
 static bool is_tracer_frame(const char *name)
 {
-	static const char *const prefixes[] = {"bpf_prog_", "bpf_trace_run", "__bpf_trace_",
-					       "__traceiter_", "__probestub_"};
+	static const char *const prefixes[] = {"bpf_prog_",    "bpf_trace_run", "__bpf_trace_",
+					       "__traceiter_", "__probestub_",	"bpf_trampoline_"};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
 		if (g_str_has_prefix(name, prefixes[i]))

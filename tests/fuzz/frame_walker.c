@@ -31,7 +31,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	struct python_walker *walker =
 		python_walker_new(&(struct code_sink){has_code, parse_code, NULL});
-	struct python_image image = {1, fake.process, &fake.layout};
+	struct python_image image = {1, fake.process, &fake.layout, 1};
 
 	if (python_walker_walk(walker, &image, fake.tstate, 0).count > PYTHON_MAX_FRAMES)
 		abort();

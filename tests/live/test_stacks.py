@@ -83,7 +83,7 @@ def test_hot_codes_successor_sleeps_under_its_own_name(gilscope, workload, versi
 
 
 def test_a_dominant_stack_survives_among_thirty_thousand(gilscope, workload):
-    folded, truth = gilscope.record(workload("many_paths.py", 15), "--view", "offcpu")
+    folded, truth = gilscope.record(workload("many_paths.py", 15), "--view", "offcpu", "--exact")
     assert len(folded.matching("branch")) >= 30_000
     assert folded.weight("dominant") == approx(truth["dominant_ns"] / 1000, rel=0.02)
 

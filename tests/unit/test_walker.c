@@ -53,7 +53,8 @@ static int tear_down(void **state)
 
 static struct python_stack walk(struct fixture *f)
 {
-	struct python_image image = {1, f->fake.process, &f->fake.layout};
+	struct python_image image = {1, f->fake.process, &f->fake.layout,
+				     clock_ns(CLOCK_MONOTONIC)};
 
 	return python_walker_walk(f->walker, &image, f->fake.tstate, f->since_ns);
 }
