@@ -9,16 +9,20 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=CI,GILSCOPE_CACHE)
 # Targets that install packages start make again, since it asks pkg-config as it starts.
 PARALLEL := --no-print-directory --output-sync=target -j$(shell nproc)
 
-.PHONY: demo test test-vm unit fuzz live arm64 lint lint-c-format lint-python lint-shell lint-web
+.PHONY: demo check test test-vm unit replay fuzz live arm64 lint lint-c-format lint-python lint-shell lint-web
 
 demo:
 	@tools/setup build
 	@$(MAKE) $(PARALLEL) --silent
 	$(SUDO) $(BUILD)/gilscope -- /usr/bin/python3 tools/demo.py
 
+check:
+	@$(MAKE) $(PARALLEL) --silent unit replay
+
 test:
 	@tools/setup test
-	@$(MAKE) $(PARALLEL) --silent all lint unit fuzz
+	@$(MAKE) --no-print-directory check
+	@$(MAKE) $(PARALLEL) --silent lint fuzz
 	@$(MAKE) --no-print-directory guest-6.1 live
 
 test-vm:
@@ -28,6 +32,9 @@ test-vm:
 
 unit: $(UNIT_TESTS)
 	@set -e; for test in $^; do $$test; done
+
+replay: all
+	@GILSCOPE=$(abspath $(BUILD)/gilscope) $(PYTEST) -q tests/replay
 
 fuzz: $(FUZZERS:%=%.run)
 

@@ -8,16 +8,17 @@ struct layout {
 	const struct marker *end;
 };
 
-/* The index of the first entry whose thread is not below `thread`. */
-static size_t lower_bound(const void *entries, size_t count, size_t size, size_t offset,
-			  uint64_t thread)
+/* How many entries have a thread below `thread`, or with `inclusive`, not above it. */
+static size_t count_before(const void *entries, size_t count, size_t size, size_t offset,
+			   uint64_t thread, bool inclusive)
 {
 	size_t low = 0;
 
 	while (low < count) {
 		size_t middle = low + (count - low) / 2;
+		uint64_t key = G_STRUCT_MEMBER(uint64_t, entries, middle * size + offset);
 
-		if (G_STRUCT_MEMBER(uint64_t, entries, middle * size + offset) < thread)
+		if (key < thread || (inclusive && key == thread))
 			low = middle + 1;
 		else
 			count = middle;
@@ -28,9 +29,9 @@ static size_t lower_bound(const void *entries, size_t count, size_t size, size_t
 #define NARROW(list, count, key)                                                                   \
 	do {                                                                                       \
 		size_t offset = offsetof(typeof(*(list)), thread);                                 \
-		size_t first = lower_bound(list, count, sizeof(*(list)), offset, key);             \
+		size_t first = count_before(list, count, sizeof(*(list)), offset, key, false);     \
                                                                                                    \
-		(count) = lower_bound(list, count, sizeof(*(list)), offset, (key) + 1) - first;    \
+		(count) = count_before(list, count, sizeof(*(list)), offset, key, true) - first;   \
 		(list) += first;                                                                   \
 	} while (0)
 

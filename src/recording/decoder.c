@@ -16,13 +16,16 @@ struct cursor {
 
 void decoder_init(struct decoder *decoder, trace_event_fn *on_event, void *context)
 {
-	*decoder = (struct decoder){.on_event = on_event,
-				    .context = context,
-				    .depths = g_array_new(FALSE, TRUE, sizeof(uint16_t))};
+	*decoder =
+		(struct decoder){.on_event = on_event,
+				 .context = context,
+				 .totals = g_new0(uint64_t, fields_get()->first[EVENT_TYPE_COUNT]),
+				 .depths = g_array_new(FALSE, TRUE, sizeof(uint16_t))};
 }
 
 void decoder_clear(struct decoder *decoder)
 {
+	g_free(decoder->totals);
 	g_array_unref(decoder->depths);
 }
 
@@ -46,8 +49,11 @@ static bool match_column(struct cursor *cursor, const Recording__Column *column)
 	return false;
 }
 
-static bool is_valid(const struct decoder *decoder, const struct field *field, uint64_t value)
+static bool accept_value(struct decoder *decoder, const struct field *field, uint64_t *total,
+			 uint64_t value)
 {
+	if (field->kind == FIELD_AMOUNT)
+		return value <= field->most && (*total += value) <= field->most;
 	if (field->is_signed)
 		return (int64_t)value == (int32_t)value;
 	if (field->kind == FIELD_NUMBER || field->kind == FIELD_TIME)
@@ -68,7 +74,7 @@ static bool load_row(struct decoder *decoder, struct cursor *cursor, struct trac
 			value = cursor->last_time_ns[event->type] += value;
 		if (!value)
 			continue;
-		if (!is_valid(decoder, &fields->all[i], value))
+		if (!accept_value(decoder, &fields->all[i], &decoder->totals[i], value))
 			return fail(decoder, fields->all[i].name);
 		field_store(&fields->all[i], event, value);
 	}

@@ -9,6 +9,7 @@ struct decoder {
 	bool in_segment;
 	uint64_t time_ns;		    /* of the last edge of a segment */
 	uint64_t defined[FIELD_KIND_COUNT]; /* strings, frames and stacks, in this segment */
+	uint64_t *totals;		    /* by field, of a FIELD_AMOUNT */
 	GArray *depths;			    /* uint16_t, by stack */
 	uint64_t unknown_columns;	    /* skipped, since a later version added them */
 	const char *fault;		    /* what was wrong, after a failure */

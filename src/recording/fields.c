@@ -9,6 +9,9 @@
 /* 146 years, so that no sum of two times overflows. */
 #define MAX_TIME_NS (1ULL << 62)
 
+/* 36 years of thread time in each state, so that no sum of all of them overflows. */
+#define MAX_AMOUNT (1ULL << 60)
+
 #define MEMBER(member) (((struct trace_event *)NULL)->member)
 #define HIGHEST(value) _Generic(value, bool : 1, uint64_t : UINT64_MAX, default : UINT32_MAX)
 
@@ -26,7 +29,8 @@
 			sizeof(MEMBER(member))                                                     \
 	}
 #define NUMBER(member) ENTRY(member, MEMBER(member), FIELD_NUMBER, HIGHEST(MEMBER(member)))
-#define ARRAY(member) ENTRY(member, MEMBER(member)[0], FIELD_NUMBER, UINT64_MAX)
+#define AMOUNT(member) ENTRY(member, MEMBER(member), FIELD_AMOUNT, MAX_AMOUNT)
+#define AMOUNTS(member) ENTRY(member, MEMBER(member)[0], FIELD_AMOUNT, MAX_AMOUNT)
 #define BELOW(member, count) ENTRY(member, MEMBER(member), FIELD_NUMBER, (count)-1)
 #define TIME(member) ENTRY(member, MEMBER(member), FIELD_TIME, MAX_TIME_NS)
 #define STRING(member) ENTRY(member, MEMBER(member), FIELD_STRING, 0)
@@ -73,7 +77,7 @@ static const struct entry *const entries[EVENT_TYPE_COUNT] = {
 		NUMBER(process.switch_interval_ns),
 		NUMBER(process.cpus),
 		NUMBER(process.quota_millicpus),
-		NUMBER(process.throttled_ns)),
+		AMOUNT(process.throttled_ns)),
 	[TRACE_THREAD] = LIST(
 		NUMBER(thread.key),
 		NUMBER(thread.process),
@@ -82,24 +86,24 @@ static const struct entry *const entries[EVENT_TYPE_COUNT] = {
 		STACK(thread.creator_stack),
 		NUMBER(thread.exited),
 		NUMBER(thread.holds_measured),
-		NUMBER(thread.wall_ns),
-		ARRAY(thread.state_ns),
-		ARRAY(thread.counters),
-		NUMBER(thread.gil_waits),
+		AMOUNT(thread.wall_ns),
+		AMOUNTS(thread.state_ns),
+		AMOUNTS(thread.counters),
+		AMOUNT(thread.gil_waits),
 		NUMBER(thread.gil_wait_max_ns),
-		NUMBER(thread.gil_takes),
-		NUMBER(thread.gil_hold_ns),
-		NUMBER(thread.running_blame_ns),
-		NUMBER(thread.free_gil_ns),
+		AMOUNT(thread.gil_takes),
+		AMOUNT(thread.gil_hold_ns),
+		AMOUNT(thread.running_blame_ns),
+		AMOUNT(thread.free_gil_ns),
 		NUMBER(thread.blocked.since_ns),
 		NUMBER(thread.blocked.holder),
 		NUMBER(thread.blocked.deadlock)),
 	[TRACE_HISTOGRAM] = LIST(
 		NUMBER(histogram.thread),
 		BELOW(histogram.kind, HISTOGRAM_COUNT),
-		NUMBER(histogram.histogram.count),
-		NUMBER(histogram.histogram.total_ns),
-		ARRAY(histogram.histogram.buckets)),
+		AMOUNT(histogram.histogram.count),
+		AMOUNT(histogram.histogram.total_ns),
+		AMOUNTS(histogram.histogram.buckets)),
 	[TRACE_WAIT_LENGTH] = LIST(
 		NUMBER(wait_length.thread),
 		BELOW(wait_length.bucket, FINE_BUCKETS),
@@ -113,15 +117,15 @@ static const struct entry *const entries[EVENT_TYPE_COUNT] = {
 		STRING(weight.resource),
 		STACK(weight.waker_stack),
 		NUMBER(weight.waker),
-		NUMBER(weight.count),
-		ARRAY(weight.state_ns),
-		NUMBER(weight.blame)),
+		AMOUNT(weight.count),
+		AMOUNTS(weight.state_ns),
+		AMOUNT(weight.blame)),
 	[TRACE_SPAN] = LIST(
 		TIME(span.start_ns),
 		TIME(span.end_ns),
 		NUMBER(span.thread),
 		NUMBER(span.gil),
-		ARRAY(span.state_ns),
+		AMOUNTS(span.state_ns),
 		NUMBER(span.probed_since_ns),
 		STACK(span.stack),
 		NUMBER(span.tags),
@@ -154,7 +158,7 @@ static const struct entry *const entries[EVENT_TYPE_COUNT] = {
 		NUMBER(stall.holder_tags)),
 	[TRACE_LOSS] = LIST(
 		BELOW(loss.loss, LOSS_COUNT),
-		NUMBER(loss.count)),
+		AMOUNT(loss.count)),
 	[TRACE_SEGMENT_END] = LIST(
 		TIME(end.end_ns),
 		NUMBER(end.exact_stop_ns)),

@@ -7,6 +7,7 @@
 
 enum field_kind {
 	FIELD_NUMBER,
+	FIELD_AMOUNT, /* which is summed, so `most` holds for its total in the file */
 	FIELD_TIME,   /* stored as the step from the time before it, among events of its type */
 	FIELD_STRING, /* the number of a definition */
 	FIELD_FRAME,

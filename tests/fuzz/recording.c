@@ -11,6 +11,9 @@
 #include "recording/layout.h"
 #include "recording/reader.h"
 #include "recording/writer.h"
+#include "report/diff_html.h"
+#include "report/diff_json.h"
+#include "report/diff_text.h"
 #include "report/formats.h"
 #include "report/why_json.h"
 #include "report/why_text.h"
@@ -37,6 +40,16 @@ static void add_span(void *timeline, const struct span *span)
 	timeline_add(timeline, span);
 }
 
+static void write_diff(FILE *out, const struct diagnosis *diagnosis)
+{
+	struct diff *diff = diff_new(diagnosis, diagnosis, NULL);
+
+	diff_text_write(out, diff);
+	diff_json_write(out, diff);
+	diff_html_write(out, diff);
+	diff_free(diff);
+}
+
 static void write_everything(const struct profile *profile, struct timeline *timeline,
 			     enum view view)
 {
@@ -51,6 +64,8 @@ static void write_everything(const struct profile *profile, struct timeline *tim
 	for (size_t i = 0; (format = format_at(i)); i++)
 		if (format->write)
 			format->write(out, &results);
+	if (profile->report->end_ns > profile->report->start_ns)
+		write_diff(out, diagnosis);
 	fclose(out);
 	diagnosis_free(diagnosis);
 }
