@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "dump/threads.h"
+#include "target/cgroup.h"
 #include "target/search.h"
 #include "target/tasks.h"
 
@@ -66,6 +67,7 @@ static int add_process(struct dumper *dumper, int pid, bool named, bool follow)
 	}
 	process = dump_process_new(pid);
 	g_ptr_array_add(dump->processes, process);
+	process->frozen = cgroup_is_frozen(pid);
 	process->runtime = runtimes[status];
 	if (python)
 		process->python = g_strdup(python_version(python));

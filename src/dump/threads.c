@@ -148,6 +148,8 @@ static void read_thread(struct reader *reader, struct thread_sample *sample,
 	if (!thread->name)
 		thread->name = g_utf8_make_valid(status->comm, -1);
 	thread->state = state_of(status->state);
+	if (reader->process->frozen && thread->state != DUMP_EXITED)
+		thread->state = DUMP_STOPPED;
 	thread->syscall = status->syscall;
 	/* Another thread may have its thread pointer by now. */
 	if (thread->state == DUMP_EXITED)

@@ -11,9 +11,9 @@ struct dump_detail {
 };
 
 /*
- * Fills in all but the pid, version and child. `python` is NULL unless it is ready to be read.
- * Without `detail` it skips Python's names, stacks and the reasons of sleeps, which locks do not
- * need.
+ * Fills in all but the pid, version, child and `frozen`. `python` is NULL unless it is ready to be
+ * read. Without `detail` it skips Python's names, stacks and the reasons of sleeps, which locks do
+ * not need.
  */
 void dump_threads(struct dump_process *process, struct python *python,
 		  const struct dump_detail *detail);

@@ -82,6 +82,7 @@ struct dump_process {
 	GArray *threads;  /* struct dump_thread */
 	GArray *gils;	  /* struct dump_gil, the main interpreter's first */
 	unsigned deadlocks;
+	bool frozen; /* by a cgroup; its threads then count as stopped */
 };
 
 struct dump {

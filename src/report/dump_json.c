@@ -99,6 +99,7 @@ static void put_process(struct json *json, const struct dump *dump,
 	json_put_text(json, "python", process->python);
 	json_put_text(json, "gil", runtimes[process->runtime]);
 	json_put_uint_if(json, "python_child", process->python_child, process->python_child);
+	json_put_bool(json, "frozen", process->frozen);
 	put_deadlocks(json, process);
 	json_begin_array(json, "threads");
 	for (unsigned i = 0; i < process->threads->len; i++)

@@ -245,6 +245,8 @@ static void write_process(FILE *out, const struct dump *dump, const struct origi
 	stack_list_write_thread(out, process->comm, process->pid);
 	fprintf(out, ": %s%s, %u thread%s\n", process->python ? "Python " : "not Python", version,
 		count, text_plural(count));
+	if (process->frozen)
+		fputs("  FROZEN by its cgroup, as by `docker pause`\n", out);
 	for (unsigned deadlock = 1; deadlock <= process->deadlocks; deadlock++)
 		write_deadlock(out, origins, process, deadlock);
 	if (!process->deadlocks && is_all_blocked(process))

@@ -1,5 +1,6 @@
 """A frozen cgroup, as `docker pause` makes one, is neither waiting nor blocking with the GIL."""
 
+import json
 import subprocess
 from pathlib import Path
 
@@ -19,8 +20,15 @@ def check(gilscope, workload, cgroup, control, frozen, thawed, is_frozen):
     def thaw():
         (cgroup / control).write_text(thawed)
 
+    def dump() -> tuple[bool, bool]:
+        process = json.loads(gilscope.run("dump", "--json", target).stdout)["processes"][0]
+        return process["frozen"], all(each["state"] == "stopped" for each in process["threads"])
+
     try:
         assert_stop_is_no_wait(gilscope, target, freeze, thaw, 2)
+        assert dump() == (False, False)
+        freeze()
+        assert dump() == (True, True)
     finally:
         thaw()
 
@@ -39,11 +47,11 @@ def test_cgroup_v2(gilscope, workload):
     )
 
 
-def test_cgroup_v1(gilscope, workload, tmp_path):
-    subprocess.run(
-        ["/busybox", "mount", "-t", "cgroup", "-o", "freezer", "none", tmp_path], check=True
-    )
-    cgroup = tmp_path / "paused"
+def test_cgroup_v1(gilscope, workload):
+    root = Path("/sys/fs/cgroup/freezer")
+    root.mkdir()
+    subprocess.run(["/busybox", "mount", "-t", "cgroup", "-o", "freezer", "none", root], check=True)
+    cgroup = root / "paused"
     state = cgroup / "freezer.state"
     check(
         gilscope,
