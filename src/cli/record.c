@@ -85,10 +85,9 @@ static const struct argp argp = {
 	.parser = parse,
 	.children = outputs_argp_children,
 	.args_doc = "-o FILE",
-	.doc = "Records where threads spend their time, and whose code makes them wait for the "
-	       "GIL.\v"
+	.doc = "Records where threads spend their time, and whose code makes them wait.\v"
 	       "Examples:\n"
-	       "  gilscope record -p 1234 -d 30 -o run.gilscope\n"
+	       "  gilscope record -p 1234 -d 30 -o run.gilscope -o flame.svg\n"
 	       "  gilscope record -p 1234 -d 30 --view gil-blame -o blame.folded\n"
 	       "  gilscope record -p 1234 -d 10 -o run.json.gz -o run.pb.gz\n"
 	       "  gilscope record --native -o job.folded -- python3 job.py",

@@ -50,13 +50,13 @@ static const struct argp argp = {
 	.options = options,
 	.parser = parse,
 	.children = verdict_argp_children,
-	.doc = "Says whether the GIL is slowing a process down, which code is at fault, and what "
-	       "to do.\v"
+	.doc = "Says where a process's time goes, what its threads wait for, which code is at "
+	       "fault, and what to do.\v"
 	       "Examples:\n"
-	       "  gilscope why -p 1234              ten seconds of a running process\n"
-	       "  gilscope why -p 1234 -o run.gilscope   and a recording, to look at in other "
-	       "ways\n"
-	       "  gilscope why -- python3 job.py    a whole run of a command",
+	       "  gilscope why -p 1234                   ten seconds of it and its workers\n"
+	       "  gilscope why --name celery -o a.html   and a report to share\n"
+	       "  gilscope why -p 1234 -o run.gilscope   and a recording, for report or diff\n"
+	       "  gilscope why -- python3 job.py         a whole run of a command",
 };
 
 static int trace(struct why *why, const struct session_options *wanted)

@@ -64,8 +64,7 @@ static int open_polls(struct session *session)
 	session->signal_fd = signals_open();
 	session->poll_fd = epoll_create1(EPOLL_CLOEXEC);
 	if (session->signal_fd >= 0 && session->poll_fd < 0)
-		return log_error(-errno,
-				 "cannot wait for events (%m): raise the limit on open files");
+		return log_failure(-errno, "close some files", "cannot wait for events");
 	return MIN(session->signal_fd, 0);
 }
 

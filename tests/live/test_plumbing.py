@@ -82,7 +82,7 @@ def test_output_to_descriptors(gilscope: Gilscope, workload: Start, tmp_path: Pa
     assert "not open" in gilscope.refusal("record", target, "-o", "/dev/fd/63")
 
 
-@pytest.mark.parametrize("limit", [4, 5, 6, 8, 10, 16, 24])
+@pytest.mark.parametrize("limit", [4, 6, 7, 8, 24, 40])
 def test_low_limit_on_open_files_is_named(
     gilscope: Gilscope, spawn: Spawn, tmp_path: Path, limit: int
 ) -> None:
