@@ -44,7 +44,7 @@ void capture_attach_resume_hook(struct gilscope_bpf *bpf)
 {
 	static const char *const names[] = {
 		[RESUME_NONE] = "none, so stacks are walked at every switch",
-		[RESUME_SCHEDULE] = "fexit/" RESUME_FUNCTION,
+		[RESUME_SCHEDULE] = ("fexit/" RESUME_FUNCTION),
 		[RESUME_ALWAYS] = RESUME_TRACEPOINT,
 	};
 	enum resume_hook hook = RESUME_NONE;
