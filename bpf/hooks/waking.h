@@ -3,13 +3,16 @@
 
 #include "hooks/switch.h"
 
-/* Interrupts have a stack of their own, except on x86 from user mode, where no call is open. */
+/*
+ * Whether the current task's own system call runs this wake-up, and not an interrupt that landed on
+ * it. Interrupts use another stack, except on x86 from user mode, where no call is in progress.
+ */
 static __always_inline bool is_own_call(void *ctx, struct task_struct *task)
 {
 	__u64 here, top;
 	void *pointers[] = {ctx, task_registers(task)};
 
-	/* The verifier compares only numbers. */
+	/* The verifier forbids comparing these pointers, so copy them into numbers. */
 	bpf_probe_read_kernel(&here, sizeof(here), &pointers[0]);
 	bpf_probe_read_kernel(&top, sizeof(top), &pointers[1]);
 	return task_syscall(task).number >= 0 && here < top &&
@@ -41,7 +44,7 @@ static __always_inline __u64 waker_stack(void *ctx, struct task_struct *task, st
 	return stop_walk(ctx, waker, python, CONTEXT_IRQS_OFF, now, 0);
 }
 
-/* A wake-up that comes before the switch-out must not be put down to the cycle before it. */
+/* Skips a sleeper that is still on its CPU, whose open cycle is that of its previous sleep. */
 static __always_inline void waking_record_waker(void *ctx, struct thread *sleeper)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
