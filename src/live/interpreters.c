@@ -115,6 +115,7 @@ static void adopt_python(struct tracer *tracer, struct traced_process *process)
 		watch->status = PYTHON_STARTING; /* so that the next look tries again */
 		return;
 	}
+	log_debug("pid %d: the kernel has the layout", process->pid);
 	watch->needs_attachments = true;
 	process_facts_read_gil(process);
 	thread_names_expect(tracer, process);
