@@ -1,7 +1,11 @@
 """Runs the gilscope binary."""
 
+import re
+import signal
+from pathlib import Path
+
 from . import installed
-from .child import Child, Workload
+from .child import Child, Workload, wait_until
 from .outputs import Folded, Report, only
 
 
@@ -13,6 +17,21 @@ class Tracer(Child):
     def complaint(self):
         """The one line on stderr besides the `Tracing` line."""
         return only(line for line in self.stderr.splitlines() if not line.startswith("Tracing"))
+
+    def stop_for_peak_mib(self):
+        """Stops it, and returns its peak resident size, the writing of its output included."""
+        peaks_kb = []
+
+        def has_exited():
+            peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.pid}/status").read_text())
+            peaks_kb.append(int(peak[1]) if peak else 0)
+            return not peak
+
+        has_exited()
+        self.process.send_signal(signal.SIGINT)
+        wait_until(has_exited, "gilscope to exit")
+        self.wait()
+        return max(peaks_kb) / 1024
 
     def next_report(self):
         return Report(self.read_line("{"))
