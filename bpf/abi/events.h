@@ -35,6 +35,14 @@ enum stop_kind {
 	STOP_ANY = STOP_WAITING | STOP_HOLDING | STOP_OTHER,
 };
 
+/* What a timeline gets. */
+enum spans {
+	SPANS_NONE,
+	SPANS_ALL,
+	SPANS_LONG, /* while stops are sampled, shorter cycles are summed, and shorter waits left
+		       out */
+};
+
 enum scope {
 	SCOPE_PIDS,
 	SCOPE_CGROUP,
@@ -60,7 +68,7 @@ struct settings {
 	__u8 uprobes;
 	__u8 profile;	    /* weigh stacks, and charge GIL waits to holders */
 	__u8 sleep_reasons; /* keep a total for each reason to sleep; a profile always does */
-	__u8 timeline;	    /* send every cycle, sample and hold, with its stack */
+	__u8 timeline;	    /* enum spans */
 	__u8 native_frames;
 	__u8 kernel_frames;
 	__u8 exact;	     /* walk every stop, whatever that costs */

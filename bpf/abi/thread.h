@@ -45,6 +45,12 @@ struct kernel_histogram {
 #define FINE_STEP_BITS 4
 #define FINE_BUCKETS 400
 
+/* The cycles before one that is sent, back to the last one that was. */
+struct summed_cycles {
+	__u64 since_ns; /* 0 if there are none */
+	__u64 state_ns[STATE_COUNT];
+};
+
 /* A thread's time from one switch-out to the next, or to a snapshot. */
 struct cycle {
 	__u32 kind;
@@ -62,6 +68,7 @@ struct cycle {
 	__u32 waker_tid;   /* with a timeline; also of an untraced waker, and of a GIL wait's */
 	__u16 tags;
 	__u16 activity; /* why it slept; ACTIVITY_UNKNOWN unless it did */
+	struct summed_cycles summed;
 };
 
 /* One GIL wait, and the longest hold that the waiter saw during it. */
@@ -179,6 +186,6 @@ enum task_iter {
 	TASK_ITER_SNAPSHOT, /* starts tracing target threads that are new, and records them all */
 };
 
-_Static_assert(sizeof(struct cycle) == 120, "no hidden padding");
+_Static_assert(sizeof(struct cycle) == 160, "no hidden padding");
 _Static_assert(sizeof(struct weight_key) == 48, "map keys are compared byte by byte");
-_Static_assert(sizeof(struct thread_record) == 2864 + 8 * COUNTER_COUNT, "no hidden padding");
+_Static_assert(sizeof(struct thread_record) == 2904 + 8 * COUNTER_COUNT, "no hidden padding");

@@ -232,7 +232,8 @@ __noinline int blame_take(struct thread *thread, struct gil_record *gil,
 		/* If another thread ended the hold, the GC flag may be the next holder's by now. */
 		if (!hold->holder && thread->gc_flag && blame_gc(thread, gil))
 			gil->collector = thread->record.identity.key;
-		if (settings.timeline && hold->since_ns < hold->until_ns)
+		if (span_is_wanted(thread, hold->until_ns - hold->since_ns) &&
+		    hold->since_ns < hold->until_ns)
 			send_span(thread, SPAN_GIL_BLOCKER, hold->since_ns, hold->until_ns,
 				  sampled ? blocker->stack : stack, sampled ? blocker->tags : 0);
 	}

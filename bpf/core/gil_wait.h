@@ -111,7 +111,7 @@ __noinline int wait_close(struct thread *thread, __u64 end_ns)
 		return 0;
 	length = sub_saturating(end_ns, start_ns);
 	wait_count(thread, length);
-	if (settings.timeline)
+	if (span_is_wanted(thread, length))
 		send_span(thread, SPAN_GIL_WAIT, start_ns, start_ns + length, thread->stall.stack,
 			  0);
 	if (settings.stall_ns && length >= settings.stall_ns) {

@@ -229,6 +229,13 @@ static __always_inline __u64 current_tstate(struct task_struct *task,
 	return value;
 }
 
+/* Whether the timeline gets a wait or a contended hold of this length. */
+static __always_inline bool span_is_wanted(const struct thread *thread, __u64 length_ns)
+{
+	return settings.timeline &&
+	       (settings.timeline != SPANS_LONG || length_ns >= thread->draw.threshold_ns);
+}
+
 static __always_inline void send_span(const struct thread *thread, enum span_kind kind,
 				      __u64 start_ns, __u64 end_ns, __u64 stack, __u32 tags)
 {

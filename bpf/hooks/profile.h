@@ -2,6 +2,7 @@
 #pragma once
 
 #include "hooks/stop_stack.h"
+#include "hooks/timeline.h"
 
 /* A parked thread's semaphore is on its stack, just after the address that it is parked on. */
 #define PARKED_ADDRESS_OFFSET 8
@@ -98,12 +99,14 @@ __noinline int profile_weigh_cycle(struct thread *thread, struct cycle *cycle)
 
 static __always_inline void profile_end_cycle(struct thread *thread, struct cycle *cycle)
 {
+	bool sent = settings.timeline && !timeline_sum_cycle(thread, cycle);
+
 	if (draw_has_weight(&thread->draw))
 		profile_weigh_cycle(thread, cycle);
-	else if (settings.timeline)
+	else if (sent)
 		profile_describe_cycle(thread, cycle);
-	if (settings.timeline)
-		send(cycle, sizeof(*cycle), LOSS_EVENTS);
+	if (sent)
+		timeline_send_cycle(cycle);
 	thread->offcpu.blame_ns = 0;
 	thread->offcpu.resource = 0;
 	thread->offcpu.sleep_tags = 0;

@@ -210,7 +210,7 @@ void outputs_ask_for_events(struct session_options *session, trace_event_fn *on_
 	session->event_context = context;
 	session->segment_ns = RECORDED_SEGMENT_NS;
 	session->histograms = RECORDED_HISTOGRAMS;
-	session->timeline = true;
+	session->timeline = session->timeline ?: SPANS_LONG;
 }
 
 void outputs_ask_session(struct outputs *outputs, struct session_options *session)
@@ -225,7 +225,7 @@ void outputs_ask_session(struct outputs *outputs, struct session_options *sessio
 	if (!(outputs->needs & (NEEDS_EVERY_VIEW | NEEDS_DIAGNOSIS)))
 		session->unwalked_stops = unwalked_stops[outputs->view];
 	if (outputs->timeline) {
-		session->timeline = true;
+		session->timeline = SPANS_ALL;
 		session->on_span = outputs_add_span;
 		session->context = outputs;
 	}
@@ -238,7 +238,7 @@ void outputs_ask_session(struct outputs *outputs, struct session_options *sessio
 	if (session->gc_spans && !session->timeline)
 		log_status("--gc adds only to a timeline (-o FILE.json.gz) or a recording. Stacks "
 			   "show [gc] without it.");
-	session->gc_spans &= session->timeline;
+	session->gc_spans &= session->timeline != SPANS_NONE;
 	/* Folded stacks are lines, and their readers skip those of a command. */
 	if (outputs_stdout_format(outputs) &&
 	    outputs_stdout_format(outputs) != format_named("folded"))

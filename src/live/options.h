@@ -31,7 +31,7 @@ struct session_options {
 	bool exact;		 /* walk the stack of every stop, whatever that costs */
 	unsigned unwalked_stops; /* enum stop_kind bits, for time whose stack nobody reads */
 
-	bool timeline; /* emit spans, which need a profile; implied by `on_span` */
+	enum spans timeline; /* spans need a profile; `on_span` implies SPANS_ALL */
 	bool gc_spans;
 	uint64_t stall_ns; /* emit stalls at least this long; 0 for none */
 

@@ -13,34 +13,54 @@ static void emit(struct tracer *tracer, struct span *span)
 	emitter_send(tracer->emitter, &(struct trace_event){.type = TRACE_SPAN, .span = *span});
 }
 
+static void emit_summed(struct tracer *tracer, const struct cycle *cycle, bool unfinished)
+{
+	struct span span = {
+		.kind = SPAN_SUMMED,
+		.thread = cycle->thread,
+		.start_ns = cycle->summed.since_ns,
+		.end_ns = cycle->out_ns,
+		.unfinished = unfinished,
+	};
+
+	memcpy(span.state_ns, cycle->summed.state_ns, sizeof(span.state_ns));
+	if (span.start_ns)
+		emit(tracer, &span);
+}
+
 static void emit_cycle(struct tracer *tracer, const struct cycle *cycle, bool unfinished)
 {
 	const struct traced_thread *thread = registry_thread(&tracer->registry, cycle->thread);
 	const __u64 *state_ns = cycle->state_ns;
 	uint64_t stolen_ns = sub_saturating(cycle->end_ns - cycle->in_ns, state_ns[STATE_ON_CPU]);
+	/* A stop that was not drawn has no stack, and takes one from those that were. */
+	bool undrawn = cycle->tags & IN_SHORT_STOP && cycle->stack == STACK_UNWALKED;
 
+	emit_summed(tracer, cycle, unfinished);
 	if (cycle->in_ns > cycle->out_ns)
-		emit(tracer, &(struct span){
-				     .kind = SPAN_OFF_CPU,
-				     .thread = cycle->thread,
-				     .start_ns = cycle->out_ns,
-				     .end_ns = cycle->in_ns,
-				     .state_ns =
-					     {
-						     [STATE_GIL_WAIT] = state_ns[STATE_GIL_WAIT],
-						     [STATE_RUN_QUEUE] = sub_saturating(
-							     state_ns[STATE_RUN_QUEUE], stolen_ns),
-						     [STATE_SLEEP] = state_ns[STATE_SLEEP],
-					     },
-				     .stack = stack_ids_emit(tracer, thread, cycle->stack),
-				     .tags = loop_events_tag(tracer, thread, cycle->stack,
-							     cycle->activity, cycle->tags),
-				     .activity = cycle->activity,
-				     .syscall = cycle->syscall,
-				     .peer_tid = (int32_t)cycle->waker_tid,
-				     .peer_stack = stack_ids_emit(tracer, NULL, cycle->waker_stack),
-				     .unfinished = unfinished,
-			     });
+		emit(tracer,
+		     &(struct span){
+			     .kind = SPAN_OFF_CPU,
+			     .thread = cycle->thread,
+			     .start_ns = cycle->out_ns,
+			     .end_ns = cycle->in_ns,
+			     .state_ns =
+				     {
+					     [STATE_GIL_WAIT] = state_ns[STATE_GIL_WAIT],
+					     [STATE_RUN_QUEUE] = sub_saturating(
+						     state_ns[STATE_RUN_QUEUE], stolen_ns),
+					     [STATE_SLEEP] = state_ns[STATE_SLEEP],
+				     },
+			     .stack = undrawn ? EMPTY_STACK
+					      : stack_ids_emit(tracer, thread, cycle->stack),
+			     .tags = loop_events_tag(tracer, thread, cycle->stack, cycle->activity,
+						     cycle->tags),
+			     .activity = cycle->activity,
+			     .syscall = cycle->syscall,
+			     .peer_tid = (int32_t)cycle->waker_tid,
+			     .peer_stack = stack_ids_emit(tracer, NULL, cycle->waker_stack),
+			     .unfinished = unfinished,
+		     });
 	if (cycle->end_ns > cycle->in_ns)
 		emit(tracer, &(struct span){
 				     .kind = SPAN_ON_CPU,

@@ -78,3 +78,21 @@ def test_fail_on_gives_way_to_the_commands_own_failure(gilscope, own_status, sta
     command = [installed.python(), "-c", f"{program}\nraise SystemExit({own_status})"]
     tracer = gilscope.run("why", "--fail-on", "loop-blocked", "--", *command, status=status)
     assert "loop-blocked" in tracer.stdout
+
+
+def test_a_busy_target_is_summed_and_its_timeline_stays_whole(gilscope, workload, tmp_path):
+    recording, drawn = tmp_path / "run.gilscope", tmp_path / "run.json"
+    target = workload("request_reply.py", 1, 50_000)
+    before = sum(each.slices for each in target.schedstats().values())
+    gilscope.trace("record", target, "-o", recording)
+    switches = sum(each.slices for each in target.schedstats().values()) - before
+
+    wall = gilscope.run("report", recording, "-o", "-", "-o", drawn).folded()
+    timeline = Timeline(drawn)
+    assert "were summed" in timeline.notes["Left out"]
+    assert len(timeline.markers("Off CPU")) < switches / 2
+    assert not timeline.markers("Events Lost")
+    for thread in timeline.threads:
+        for names in [["[on-cpu]"], ["[gil-wait]"], ["[sleep]"], ["exchange", "[sleep]"]]:
+            expected_ns = 1000 * wall.weight(thread.name, *names)
+            assert thread.weights.weight(*names) == approx(expected_ns, rel=0.01, abs=1e6)
