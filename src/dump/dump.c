@@ -7,8 +7,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "dump/threads.h"
+#include "python/search.h"
 #include "target/cgroup.h"
-#include "target/search.h"
 #include "target/tasks.h"
 
 struct dumper {

@@ -5,7 +5,7 @@
 
 #include "base/log.h"
 #include "capture/uprobes.h"
-#include "target/search.h"
+#include "python/search.h"
 #include "target/targets.h"
 
 #define PROCESSES_NAMED 3

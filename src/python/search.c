@@ -1,4 +1,4 @@
-#include "target/search.h"
+#include "python/search.h"
 
 #include <errno.h>
 
