@@ -14,7 +14,7 @@ PARALLEL := --no-print-directory --output-sync=target -j$(shell nproc)
 demo:
 	@tools/setup build
 	@$(MAKE) $(PARALLEL) --silent
-	$(SUDO) $(BUILD)/gilscope -- /usr/bin/python3 tools/demo.py
+	$(SUDO) $(BUILD)/gilscope why -o $(BUILD)/demo.html -- /usr/bin/python3 tools/demo.py
 
 check:
 	@$(MAKE) $(PARALLEL) --silent unit replay

@@ -1,16 +1,19 @@
 """A small threaded service with a GIL problem, traced by `make demo`.
 
 The request handlers do almost nothing, yet they are slow: after each sleep they must win the GIL
-back from two threads that compute without pause.
+back from a thread that computes without pause. With --fixed, the computing is in another process.
 """
 
 import json
+import multiprocessing
+import statistics
+import sys
 import threading
 import time
 from collections.abc import Callable
 
 RUN_SECONDS = 3
-ORDERS = [{"id": number, "total": number * 1.5} for number in range(5000)]
+ORDERS = [{"id": number, "total": number * 1.5} for number in range(300)]
 
 
 def handle_request() -> None:
@@ -20,10 +23,7 @@ def handle_request() -> None:
 
 def build_report() -> None:
     json.loads(json.dumps(ORDERS))
-
-
-def rank_orders() -> None:
-    sorted(ORDERS, key=lambda order: -order["total"])
+    statistics.median(order["total"] for order in ORDERS)
 
 
 def repeat(job: Callable[[], None], deadline: float) -> None:
@@ -32,11 +32,14 @@ def repeat(job: Callable[[], None], deadline: float) -> None:
 
 
 def main() -> None:
-    jobs = {f"handler-{number}": handle_request for number in range(3)}
-    jobs |= {"reporter": build_report, "ranker": rank_orders}
     deadline = time.monotonic() + RUN_SECONDS
-    for name, job in jobs.items():
-        threading.Thread(name=name, target=repeat, args=(job, deadline)).start()
+    runner = multiprocessing.Process if "--fixed" in sys.argv else threading.Thread
+    reporter = runner(name="reporter", target=repeat, args=(build_report, deadline))
+    reporter.start()
+    for number in range(3):
+        name = f"handler-{number}"
+        threading.Thread(name=name, target=repeat, args=(handle_request, deadline)).start()
+    reporter.join()
 
 
 if __name__ == "__main__":

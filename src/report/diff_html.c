@@ -115,7 +115,7 @@ static void write_stacks(FILE *out, const struct diff *diff, GPtrArray *set)
 			      view);
 	}
 	flame_set_build(set, diff->stacks, HTML_BUDGET_BYTES);
-	html_page_begin_stacks(out, set, VIEW_WALL);
+	html_page_begin_stacks(out, VIEW_WALL);
 	fputs("<select id=\"widths\" aria-label=\"Widths\">"
 	      "<option value=\"both\">Widths of both runs</option>"
 	      "<option value=\"before\">Widths before</option>"
@@ -148,6 +148,12 @@ void diff_html_write(FILE *out, const struct diff *diff)
 	write_findings(out, diff);
 	write_functions(out, diff);
 	write_stacks(out, diff, set);
+	g_ptr_array_add(
+		notes,
+		g_strdup_printf("Running threads were sampled at %u Hz before and %u Hz after. The "
+				"table gives sampling error; the graph's colours do not.",
+				diff->runs[BEFORE]->report->settings.sample_hz,
+				diff->runs[AFTER]->report->settings.sample_hz));
 	html_page_write_notes(out, notes);
 	html_page_end(&page, set, diff->origins, NULL);
 }

@@ -20,7 +20,7 @@ char *diff_words_culprit(const struct finding_change *change)
 	const struct finding *finding = diff_latest(change);
 
 	return finding->kind == FINDING_CPU_STARVED
-		       ? g_strdup("all code")
+		       ? g_strdup("the whole process")
 		       : why_words_place(finding->culprits.top[0].frame);
 }
 
@@ -62,32 +62,25 @@ struct figure diff_words_cost(const struct finding_change *change, enum run run)
 	return change->finding[run] ? diff_words_rate(change->rate[run]) : (struct figure){"-"};
 }
 
-/* Such as "the convoy finding in build_report went", or "2 findings went". */
+/* Such as "the convoy finding in build_report and 2 more went". */
 static void add_status(GString *text, const struct diff *diff, enum finding_status status)
 {
-	const struct finding_change *only = NULL;
-	const struct finding *finding;
-	g_autofree char *place = NULL;
+	const struct finding *largest = NULL;
+	g_autofree char *function = NULL;
 	unsigned count = 0;
 
-	for (unsigned i = 0; i < diff->findings->len; i++) {
-		if (diff_finding(diff, i)->status == status) {
-			only = diff_finding(diff, i);
-			count++;
-		}
-	}
-	if (!only)
+	for (unsigned i = 0; i < diff->findings->len; i++)
+		if (diff_finding(diff, i)->status == status && !count++)
+			largest = diff_latest(diff_finding(diff, i));
+	if (!largest)
 		return;
-	finding = diff_latest(only);
-	place = diff_words_culprit(only);
-	g_string_append(text, text->len ? "; " : "");
+	function = why_words_function(largest->culprits.top[0].frame);
+	g_string_append_printf(text, "%s %s finding", text->len ? "; the" : "The",
+			       finding_kind_name(largest->kind));
+	if (largest->kind != FINDING_CPU_STARVED && largest->culprits.top[0].frame)
+		g_string_append_printf(text, " in %s", function);
 	if (count > 1)
-		g_string_append_printf(text, "%u findings", count);
-	else
-		g_string_append_printf(text, "%s %s finding", text->len ? "the" : "The",
-				       finding_kind_name(finding->kind));
-	if (count == 1 && finding->kind != FINDING_CPU_STARVED)
-		g_string_append_printf(text, " in %s", place);
+		g_string_append_printf(text, " and %u more", count - 1);
 	g_string_append_printf(text, " %s",
 			       status == STATUS_UNKNOWN ? "cannot be compared"
 							: diff_status_name(status));

@@ -140,6 +140,7 @@ void flame_json_write(FILE *out, const GPtrArray *set, const struct origins *ori
 
 		json_begin_object(&json, NULL);
 		json_put_text(&json, "id", graph->id);
+		json_put_text(&json, "title", graph->title);
 		json_put_text(&json, "about", graph->about);
 		json_begin_array(&json, "trees");
 		put_tree(&json, &graph->trees[0], origins_stacks(origins), &frames);

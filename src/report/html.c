@@ -10,12 +10,11 @@
 #include "report/web_files.h"
 #include "report/why_words.h"
 
-static void write_stacks(FILE *out, const GPtrArray *set, const struct flame_owners *owners,
-			 enum view first)
+static void write_stacks(FILE *out, const struct flame_owners *owners, enum view first)
 {
 	g_autofree char *keys = html_page_tone_keys();
 
-	html_page_begin_stacks(out, set, first);
+	html_page_begin_stacks(out, first);
 	html_threads_write_filters(out, owners);
 	html_page_end_stacks(out, keys);
 }
@@ -39,8 +38,13 @@ static void write_notes(FILE *out, const struct diagnosis *diagnosis)
 int html_write(FILE *out, const struct results *results)
 {
 	static const struct html_link links[] = {
-		{"stacks", "Stacks"},	      {"history", "Over time"}, {"threads", "Threads"},
-		{"histograms", "Histograms"}, {"notes", "Accuracy"},	{0},
+		{"stacks", "Stacks"},
+		{"time", "Time"},
+		{"history", "States"},
+		{"threads", "Threads"},
+		{"histograms", "Histograms"},
+		{"notes", "Accuracy"},
+		{0},
 	};
 	const struct diagnosis *diagnosis = results->diagnosis;
 	const struct profile *profile = results->profile;
@@ -57,12 +61,17 @@ int html_write(FILE *out, const struct results *results)
 				      profile, view);
 	html_page_begin(&page);
 	html_verdict_write(out, diagnosis, owners, set);
-	flame_set_build(set, profile->stacks, HTML_BUDGET_BYTES);
-	write_stacks(out, set, owners, results->view);
+	/* Without a finding, where the time went is the answer. */
+	if (!diagnosis->problems->len)
+		html_verdict_write_time(out, diagnosis, owners, set);
+	write_stacks(out, owners, results->view);
+	if (diagnosis->problems->len)
+		html_verdict_write_time(out, diagnosis, owners, set);
 	html_charts_write_history(out, profile->report, owners);
 	html_threads_write_table(out, owners);
 	html_charts_write_histograms(out, profile->report);
 	write_notes(out, diagnosis);
+	flame_set_build(set, profile->stacks, HTML_BUDGET_BYTES);
 	html_page_end(&page, set, diagnosis->origins, owners);
 	flame_owners_free(owners);
 	return 0;

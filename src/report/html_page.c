@@ -57,28 +57,26 @@ void html_page_end(const struct html_page *page, const GPtrArray *set,
 	fprintf(page->out, "</script>\n<script>%s</script>\n</body>\n</html>\n", script);
 }
 
-void html_page_begin_stacks(FILE *out, const GPtrArray *set, enum view first)
+void html_page_begin_stacks(FILE *out, enum view first)
 {
 	markup_printf(out,
 		      "<section id=\"stacks\"><h2>Stacks</h2><div class=\"card\">\n"
 		      "<noscript><p>The flame graphs need JavaScript.</p></noscript>\n"
 		      "<div id=\"tabs\" role=\"group\" aria-label=\"View\" data-first=\"%s\">",
 		      view_name(first));
-	for (unsigned i = 0; i < set->len; i++) {
-		const struct flame_graph *graph = set->pdata[i];
-
-		markup_printf(out, "<button class=\"%s\" data-graph=\"%s\">%s</button>",
-			      graph->priority == FLAME_MAIN ? "view" : "on-demand", graph->id,
-			      graph->title);
-	}
-	fputs("</div>\n<div class=\"filters\"><p id=\"about\"></p>", out);
+	for (int view = 0; view < VIEW_COUNT; view++)
+		markup_printf(out, "<button class=\"view\" data-graph=\"%s\">%s</button>",
+			      view_name(view), flame_words_title(view));
+	fputs("<button id=\"linked\" hidden></button></div>\n<div class=\"filters\"><p "
+	      "id=\"about\"></p>",
+	      out);
 }
 
 void html_page_end_stacks(FILE *out, const char *legend_markup)
 {
 	fprintf(out,
 		"</div>\n<div id=\"flame\"></div>\n<div class=\"legend\">%s"
-		"<span>Your code is bold, and libraries are pale. Click a frame to zoom, or use "
+		"<span>Your code is bold, and libraries are faded. Click a frame to zoom, or use "
 		"the arrow keys, Enter and Escape.</span></div>\n</div></section>\n",
 		legend_markup);
 }
@@ -87,7 +85,7 @@ void html_page_write_bar(FILE *out, const uint64_t tone_ns[TONE_COUNT], uint64_t
 {
 	fputs("<div class=\"bar\">", out);
 	for (unsigned tone = 0; tone < TONE_COUNT && whole_ns; tone++)
-		if (tone_ns[tone] > whole_ns / 1000)
+		if (tone_ns[tone] > whole_ns / 200)
 			fprintf(out, "<i class=\"tone%u\" style=\"width:%.1f%%\"></i>", tone,
 				100.0 * (double)tone_ns[tone] / (double)whole_ns);
 	fputs("</div>", out);

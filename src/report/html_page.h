@@ -24,8 +24,8 @@ void html_page_begin(const struct html_page *page);
 void html_page_end(const struct html_page *page, const GPtrArray *set,
 		   const struct origins *origins, const struct flame_owners *owners);
 
-/* The flame graph's section, with a tab for each graph. The caller's filters go between these. */
-void html_page_begin_stacks(FILE *out, const GPtrArray *set, enum view first);
+/* The flame graph's section, with a tab for each view. The caller's filters go between these. */
+void html_page_begin_stacks(FILE *out, enum view first);
 void html_page_end_stacks(FILE *out, const char *legend_markup);
 
 /* Parts of a bar that is `whole_ns` long. */

@@ -44,8 +44,8 @@ static void write_split(FILE *out, const struct diagnosis *diagnosis)
 			      measured ? text_share(tone_ns[state], diagnosis->working_ns).text
 				       : "not measured");
 	}
-	markup_printf(out, "</dl><p>Shares of %s of working threads' time. %s</p></div>\n",
-		      text_duration(diagnosis->working_ns).text, figures);
+	markup_printf(out, "</dl><p>%s The shares are of %s of working time.</p></div>\n", figures,
+		      text_duration(diagnosis->working_ns).text);
 }
 
 static void add_rows(const struct verdict *verdict, struct flame_graph *graph,
@@ -266,7 +266,15 @@ void html_verdict_write(FILE *out, const struct diagnosis *diagnosis,
 			"<p class=\"card\">%u smaller findings are left out. <code>--json</code> "
 			"gives them all.</p>\n",
 			count - MAX_PROBLEMS);
-	fputs("</section>\n<section id=\"time\"><h2>Where the time went</h2>"
+	fputs("</section>\n", out);
+}
+
+void html_verdict_write_time(FILE *out, const struct diagnosis *diagnosis,
+			     const struct flame_owners *owners, GPtrArray *set)
+{
+	struct verdict verdict = {out, diagnosis, owners, set};
+
+	fputs("<section id=\"time\"><h2>Where the time went</h2>"
 	      "<div class=\"card scroll\"><table>\n",
 	      out);
 	write_spendings(&verdict, false);

@@ -6,6 +6,8 @@
 #include "analysis/diagnosis.h"
 #include "analysis/flame_owners.h"
 
-/* Adds to `set` the graphs that it links to. */
+/* Each adds to `set` the graphs that it links to. */
 void html_verdict_write(FILE *out, const struct diagnosis *diagnosis,
 			const struct flame_owners *owners, GPtrArray *set);
+void html_verdict_write_time(FILE *out, const struct diagnosis *diagnosis,
+			     const struct flame_owners *owners, GPtrArray *set);

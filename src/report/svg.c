@@ -189,7 +189,7 @@ static void write_legend(const struct picture *picture, unsigned y)
 		g_autofree char *text = g_strdup_printf(
 			"%s %s", text_share(ns, picture->total_ns).text, flame_words_tone(tone));
 
-		if (!ns)
+		if (ns <= picture->total_ns / 2000) /* it would read 0.0% */
 			continue;
 		markup_printf(picture->out,
 			      "<rect class=\"tone%u\" x=\"%.0f\" y=\"%u\" width=\"10\" "
@@ -199,7 +199,7 @@ static void write_legend(const struct picture *picture, unsigned y)
 	}
 	markup_printf(picture->out,
 		      "<text class=\"muted\" x=\"%d\" y=\"%u\" text-anchor=\"end\">"
-		      "Your code is bold, and libraries are pale.</text>\n",
+		      "Your code is bold, and libraries are faded.</text>\n",
 		      WIDTH - MARGIN, y);
 }
 

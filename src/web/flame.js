@@ -9,7 +9,7 @@
  * @property {number[]} cells for each: owner * TONES.length + tone, microseconds
  * @property {number} merged the microseconds of the widest frame that was merged
  *
- * @typedef {{id: string, about: string, trees: [Tree, Tree]}} Graph upright, then inverted
+ * @typedef {{id: string, title: string, about: string, trees: [Tree, Tree]}} Graph upright, then inverted
  * @typedef {{name: string, process: number}} Owner
  *
  * @typedef {object} Data
@@ -47,6 +47,7 @@ const ROW_PIXELS = 21;
 const SLIM_ROW_PIXELS = 5;
 const LONG_TRUNK = 12;
 const THINNEST_PIXELS = 3;
+const MANY_BOXES = 4000;
 const ROOT_FRAME = { name: "all", place: "", path: "", style: "root" };
 const THIN_FRAME = { name: "[thin frames]", place: "", path: "", style: "thin" };
 
@@ -320,7 +321,9 @@ class FlameGraph {
       addBox(node, row, start, node.width);
       if (node.index < 0 && node !== zoomed) continue;
       let left = start;
-      for (const child of this.visibleChildren(node, THINNEST_PIXELS * pixel)) {
+      // Many deep stacks would take seconds to draw, so past MANY_BOXES ever fewer go deeper.
+      const thinnest = THINNEST_PIXELS * Math.max(1, (queue.length / MANY_BOXES) ** 4);
+      for (const child of this.visibleChildren(node, thinnest * pixel)) {
         queue.push([child, row + 1, left]);
         left += child.width;
       }

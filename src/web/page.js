@@ -16,6 +16,11 @@ function startPage(data, lens, follow) {
   /** @param {string | undefined} id */
   const show = (id) => {
     const graph = data.graphs.find((each) => each.id === id) ?? data.graphs[0];
+    // A graph that only a link leads to has a tab while it is shown.
+    const linked = part("linked");
+    linked.hidden = [...tabs].some((tab) => tab !== linked && tab.dataset.graph === graph.id);
+    linked.dataset.graph = graph.id;
+    linked.textContent = graph.title;
     for (const tab of tabs) tab.ariaPressed = String(tab.dataset.graph === graph.id);
     part("about").textContent = graph.about;
     flame.show(graph);

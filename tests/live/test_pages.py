@@ -118,6 +118,7 @@ def test_finding_leads_to_its_stacks(browser, pages):
     )
     top = browser.run("return document.getElementById('boxes').getBoundingClientRect().top")
     assert 0 < top < LAPTOP[1]
+    assert browser.one("#linked[aria-pressed=true]").text == "1. blocked-holding"
     browser.click(".finding [data-graph^=victims]")
     assert set(browser.shares()) == {"all", "handle_request", "ping"}
     browser.click("#time tr:last-child a")

@@ -1,6 +1,6 @@
-#include "reports.h"
+#include "profiles.h"
 
-#include "analysis/flame.h"
+#include "analysis/flame_owners.h"
 
 #define AMPLE_BYTES 100000000
 
@@ -30,7 +30,7 @@ static int tear_down(void **state)
 }
 
 /* `path` is such as "main;load;parse". */
-static void add(struct scene *scene, const char *path, uint32_t group, uint64_t ns)
+static void add_sample(struct scene *scene, const char *path, uint32_t group, uint64_t ns)
 {
 	g_auto(GStrv) names = g_strsplit(path, ";", -1);
 	struct flame_sample sample = {EMPTY_STACK, group, ns};
@@ -78,12 +78,12 @@ static void test_stacks_are_summed_widest_first(void **state)
 
 	build(scene, false, AMPLE_BYTES);
 	assert_tree(scene, "");
-	add(scene, "main;load;parse", 1, 30);
-	add(scene, "main;save;parse", 1, 40);
-	add(scene, "main;load;parse", 0, 20);
-	add(scene, "main;load", 1, 5);
-	add(scene, "main;load;parse", 1, 1);
-	add(scene, "main;never", 1, 0);
+	add_sample(scene, "main;load;parse", 1, 30);
+	add_sample(scene, "main;save;parse", 1, 40);
+	add_sample(scene, "main;load;parse", 0, 20);
+	add_sample(scene, "main;load", 1, 5);
+	add_sample(scene, "main;load;parse", 1, 1);
+	add_sample(scene, "main;never", 1, 0);
 	build(scene, false, AMPLE_BYTES);
 	assert_tree(scene, "0>main=96 1>load=56(1:5) 2>parse=51(0:20)(1:31) 1>save=40 "
 			   "4>parse=40(1:40)");
@@ -98,9 +98,9 @@ static void add_crowd(struct scene *scene)
 	for (unsigned i = 0; i < 1000; i++) {
 		g_autofree char *path = g_strdup_printf("main;view%u;query", i);
 
-		add(scene, path, i % 2, 1 + i % 2);
+		add_sample(scene, path, i % 2, 1 + i % 2);
 	}
-	add(scene, "main;render", 0, 100);
+	add_sample(scene, "main;render", 0, 100);
 }
 
 static void test_merged_frames_keep_their_time_and_group(void **state)
@@ -132,7 +132,7 @@ static void test_deep_stacks_keep_their_order(void **state)
 
 	for (int depth = 1; depth < 300; depth++) {
 		g_string_append_printf(path, ";%d", depth);
-		add(scene, path->str, 0, 1);
+		add_sample(scene, path->str, 0, 1);
 	}
 	build(scene, false, AMPLE_BYTES);
 	assert_int_equal(scene->tree.nodes->len, 301);
@@ -147,15 +147,52 @@ static void test_deep_stacks_keep_their_order(void **state)
 	}
 }
 
-#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+/* Each process has 5 threads that work for as many milliseconds as its number. */
+static void test_past_the_limits_threads_and_processes_are_summed(void **state)
+{
+	struct case_file *file = *state;
+	g_autoptr(GPtrArray) set = flame_set_new();
+	struct flame_graph *graph = flame_set_add(set, "wall", "", "", FLAME_MAIN);
+	unsigned entries[OWNER_OTHER_PROCESSES + 1] = {0};
+	g_autofree uint64_t *sampled_ns = NULL;
+	struct flame_owners *owners;
+
+	for (int number = 1; number <= 100; number++) {
+		add_process(file, 1000 * number, GIL_SCHEDULER);
+		for (int i = 0; i < 5; i++)
+			runs(file, add_thread(file, "worker"), own(file, "work"), 0, number);
+	}
+	file->short_lived = true;
+	owners = flame_owners_new(file->report, diagnose(file)->waits);
+	flame_owners_add_view(owners, graph, file->profile, VIEW_WALL);
+	sampled_ns = g_new0(uint64_t, owners->list->len);
+	for (unsigned i = 0; i < graph->samples->len; i++) {
+		struct flame_sample sample = g_array_index(graph->samples, struct flame_sample, i);
+
+		sampled_ns[sample.group / TONE_COUNT] += sample.ns;
+	}
+	for (unsigned i = 0; i < owners->list->len; i++) {
+		assert_int_equal(sampled_ns[i], flame_owner(owners, i)->sum.wall_ns);
+		entries[flame_owner(owners, i)->kind]++;
+	}
+	assert_int_equal(flame_owner(owners, 0)->process->pid, 100000);
+	assert_int_equal(entries[OWNER_NO_THREAD], MAX_OWNER_PROCESSES);
+	assert_int_equal(entries[OWNER_THREAD], MAX_OWNER_THREADS);
+	assert_int_equal(entries[OWNER_OTHER_THREADS], MAX_OWNER_PROCESSES - MAX_OWNER_THREADS / 5);
+	assert_int_equal(sampled_ns[owners->list->len - 1], 5 * (36 * 37 / 2) * MS);
+	flame_owners_free(owners);
+}
+
+#define TREE_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		TEST(test_stacks_are_summed_widest_first),
-		TEST(test_merged_frames_keep_their_time_and_group),
-		TEST(test_inverted_tree_keeps_a_function_with_many_callers),
-		TEST(test_deep_stacks_keep_their_order),
+		TREE_TEST(test_stacks_are_summed_widest_first),
+		TREE_TEST(test_merged_frames_keep_their_time_and_group),
+		TREE_TEST(test_inverted_tree_keeps_a_function_with_many_callers),
+		TREE_TEST(test_deep_stacks_keep_their_order),
+		TEST(test_past_the_limits_threads_and_processes_are_summed),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
