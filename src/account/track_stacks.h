@@ -5,7 +5,8 @@
  */
 #pragma once
 
-#include "account/track.h"
+#include "account/piece.h"
+#include "account/track_lists.h"
 
 /* Takes `pieces`, and returns them with those of `state` that were STACK_NOT_SAMPLED filled in. */
 GArray *track_stacks_fill(const struct track *track, GArray *pieces, enum thread_state state);
