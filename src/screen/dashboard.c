@@ -1,4 +1,6 @@
 /* Updates the state of `top` from each window and each key. */
+#include "screen/dashboard.h"
+
 #include <curses.h>
 
 #include "model/sums.h"

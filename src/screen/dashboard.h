@@ -2,14 +2,7 @@
 #pragma once
 
 #include "account/account.h"
-
-struct dashboard_source {
-	uint64_t interval_ns;
-	const struct stack_table *stacks;
-	uint32_t (*thread_stack)(void *context, uint64_t thread_key);
-	void *context;
-	const char *const *apps; /* as for origins_new() */
-};
+#include "screen/source.h"
 
 struct dashboard;
 

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "report/hist_text.h"
 #include "report/why_words.h"
+#include "screen/dashboard.h"
 #include "screen/state.h"
 
 #define MIN_THREAD_LINES 5 /* each of these counts its heading */

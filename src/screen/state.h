@@ -1,8 +1,9 @@
 /* The dashboard's state, shared by its keys and its layout. */
 #pragma once
 
-#include "screen/dashboard.h"
+#include "account/account.h"
 #include "screen/panes.h"
+#include "screen/source.h"
 
 /* All that one refresh shows. Counted with g_rc_box, so that a pause can keep one. */
 struct scene {
