@@ -66,15 +66,17 @@ static __always_inline bool switch_gil(struct task_struct *task, struct thread *
 {
 	struct syscall call = task_syscall(task);
 	bool may_block = gil_may_own(thread, &call) && !view->stopped;
+	bool may_retry = thread->wait.start_ns && is_interrupted(view);
 	bool concerned = false;
 
 	view->futex = may_block ? call.first : 0;
-	if (!profile && may_block && thread->tstate_credit && !thread->between_gils &&
-	    gil_contains(thread, call.first)) {
+	/* While the cached thread state is good, the usual GIL needs no look-up of the process. */
+	if (!profile && thread->tstate_credit && !thread->between_gils &&
+	    (may_block ? gil_contains(thread, call.first) : may_retry)) {
 		thread->tstate_credit--;
-		view->block = gil_block_at(thread, call.first);
+		view->block = may_block ? gil_block_at(thread, call.first) : BLOCK_NONE;
 		concerned = true;
-	} else if (profile || may_block || (thread->wait.start_ns && is_interrupted(view))) {
+	} else if (profile || may_block || may_retry) {
 		concerned = switch_find_gil(thread, python, view);
 	}
 	if (concerned && gil_read(thread, &view->head)) {

@@ -20,7 +20,7 @@ def test_starts_and_exits_that_find_the_ring_full(gilscope, workload, compile_c)
 
 def test_stacks_that_find_the_ring_full(gilscope, workload):
     target = workload("many_paths.py", 15)
-    tracer = gilscope.start("record", target, "-o", "-")
+    tracer = gilscope.start("record", target, "--exact", "-o", "-")
     tracer.process.send_signal(signal.SIGSTOP)
     target.run()
     tracer.process.send_signal(signal.SIGCONT)
