@@ -17,7 +17,16 @@ from .tracers import (
     WHY,
     Tool,
 )
-from .trials import Trial, all_cpu, bpf_time, throughput, time_to_exit, time_to_trace, whole_run
+from .trials import (
+    Trial,
+    all_cpu,
+    bpf_time,
+    switch_delay,
+    throughput,
+    time_to_exit,
+    time_to_trace,
+    whole_run,
+)
 
 FLAT = 1.1
 CLOSE = 1.25
@@ -39,7 +48,7 @@ class Row:
     @property
     def alternates(self) -> bool:
         """Whether it is measured in many short windows, until its interval decides it."""
-        return self.ours.method is throughput
+        return self.ours.method in (throughput, switch_delay)
 
     def stretched(self, factor: int) -> "Row":
         ours, *others = (replace(each, seconds=each.seconds * factor) for each in self.trials)
@@ -92,6 +101,7 @@ SERVER_HIST = Trial(whole_run, loads.GUNICORN, HIST, 1)
 SERVER_RECORD = replace(SERVER_HIST, tool=RECORD)
 SERVER_RECORDING = Trial(recording, loads.GUNICORN, RECORDING, 10)
 SERVER_SAMPLING = replace(SERVER_RECORDING, method=sampling_error)
+BYSTANDER_DELAY = Trial(switch_delay, loads.BYSTANDER, WHY, 0.2)
 UPROBES = Trial(throughput, loads.WRITER_WITH_SYMBOLS, tracers.HIST_UPROBES, 0.2)
 FAST_TIMELINE = Trial(whole_run, loads.PACED, TIMELINE, 3)
 LONG_TIMELINE = replace(FAST_TIMELINE, seconds=10)
@@ -113,6 +123,7 @@ HEADLINE = [
     switch("bystander-hist", loads.BYSTANDER, HIST, 0.5, tracers.CPUDIST),
     switch("bystander-record", loads.BYSTANDER, RECORD, 0.5, tracers.CPUDIST),
     switch("bystander-why", loads.BYSTANDER, WHY, 0.5, tracers.CPUDIST),
+    versus("bystander-delay", "ns added to a switch", BYSTANDER_DELAY, 0.5, tracers.CPUDIST),
     cpu("why-server", loads.GUNICORN, WHY, PY_SPY_NONBLOCKING),
     cpu("record-sampler", loads.GUNICORN_315, RECORD, tracers.SAMPLER),
     slowdown("why-server", loads.GUNICORN, WHY, 0.4, PY_SPY_RECORD),

@@ -103,26 +103,38 @@ def whole_run(target: Target, tool: Tool, seconds: float) -> Figures:
     return figures
 
 
-def throughput(target: Target, tool: Tool, seconds: float) -> Figures:
+def without_and_with(
+    target: Target, tool: Tool, seconds: float, rate: Callable[[float], float]
+) -> tuple[float, float]:
     """The untraced rate is taken on both sides of the run, which cancels a steady drift."""
-    before, _ = target.rates(seconds / 2)
+    before = rate(seconds / 2)
     with tracing(tool, target.pid) as (tracer, _directory):
         time.sleep(SETTLE_SECONDS)
-        traced, _ = target.rates(seconds)
+        traced = rate(seconds)
         tracer.finish()
         # A probe on a function that the compiler inlined misses its calls, and costs nothing.
         calls = re.findall(r"@(?:takes|drops): (\d+)", tracer.output())
         if any(int(count) < traced * seconds / 2 for count in calls):
             raise tracer.error("a probe missed most calls")
     time.sleep(WARM_UP_SECONDS)
-    after, _ = target.rates(seconds / 2)
-    untraced = (before + after) / 2
+    after = rate(seconds / 2)
     if not (before and traced and after):
         raise target.worker.error("the load made no progress")
+    return (before + after) / 2, traced
+
+
+def throughput(target: Target, tool: Tool, seconds: float) -> Figures:
+    untraced, traced = without_and_with(target, tool, seconds, lambda s: target.rates(s)[0])
     return {
         "% of throughput": 100 * (1 - traced / untraced),
         "ns a release": 1e9 / traced - 1e9 / untraced,
     }
+
+
+def switch_delay(target: Target, tool: Tool, seconds: float) -> Figures:
+    """For a load that does nothing but switch, on one CPU."""
+    untraced, traced = without_and_with(target, tool, seconds, lambda s: target.rates(s)[1])
+    return {"ns added to a switch": 1e9 / traced - 1e9 / untraced}
 
 
 def median_ms(once: Callable[[], float]) -> Figures:
