@@ -269,6 +269,15 @@ static void judge_all(struct diagnosis *diagnosis)
 	diagnosis->overview = spending_sum(diagnosis->origins, diagnosis->waits, judged, true);
 }
 
+/* A child that is gone before it can be read does not spoil the verdict on a service. */
+static bool matters(const struct diagnosis *diagnosis, const struct process_summary *summary)
+{
+	const struct report *report = diagnosis->report;
+
+	return reaches(summary->life_ns, GAP_PERCENT, report->end_ns - report->start_ns) ||
+	       summary->sum.state_ns[STATE_ON_CPU] >= MIN_COST_NS;
+}
+
 static enum obstacle find_obstacle(struct diagnosis *diagnosis)
 {
 	const struct process_summary *stopped = diagnosis->stopped;
@@ -286,7 +295,8 @@ static enum obstacle find_obstacle(struct diagnosis *diagnosis)
 		return OBSTACLE_UNTRACED_CHILDREN;
 	for (unsigned i = 0; i < diagnosis->processes->len; i++) {
 		diagnosis->obstructed = diagnosis_process(diagnosis, i);
-		if (diagnosis->obstructed->gil_unwatched)
+		if (diagnosis->obstructed->gil_unwatched &&
+		    matters(diagnosis, diagnosis->obstructed))
 			return OBSTACLE_GIL_UNWATCHED;
 	}
 	diagnosis->obstructed = NULL;

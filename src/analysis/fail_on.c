@@ -37,10 +37,14 @@ char *fail_on_parse(struct fail_on *fail_on, const char *text)
 const struct finding *fail_on_match(const struct fail_on *fail_on,
 				    const struct diagnosis *diagnosis)
 {
+	/* Threads thrash only while they run at once. On a busy machine they just take turns. */
+	uint32_t turns = 1U << FINDING_THRASHING | 1U << FINDING_CPU_BOUND_THREADS;
+	uint32_t kinds = fail_on->kinds | (fail_on->kinds & turns ? turns : 0);
+
 	for (unsigned i = 0; i < diagnosis->findings->len; i++) {
 		const struct finding *finding = diagnosis_finding(diagnosis, i);
 
-		if (fail_on->kinds & 1U << finding->kind ||
+		if (kinds & 1U << finding->kind ||
 		    (fail_on->any && finding->cause != CAUSE_NEIGHBOURS))
 			return finding;
 	}

@@ -64,7 +64,8 @@ struct finding {
 
 	uint64_t count; /* of the waits for a lock, or of a loop's long steps */
 	uint64_t longest_ns;
-	bool pooled; /* a lock that several may hold at once: a pool or a semaphore */
+	bool greenlets; /* the loop is gevent's */
+	bool pooled;	/* a lock that several may hold at once: a pool or a semaphore */
 
 	/* Each thread of a deadlock waits for the next. None if no cycle was seen. */
 	struct culprit cycle[CYCLE_THREADS_KEPT];

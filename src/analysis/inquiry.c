@@ -79,6 +79,20 @@ uint64_t inquiry_own_ns(const GPtrArray *rows)
 	return ns;
 }
 
+uint64_t inquiry_work_ns(const struct inquiry *inquiry, const GPtrArray *rows)
+{
+	uint64_t ns = 0;
+
+	for (unsigned i = 0; i < rows->len; i++) {
+		const struct profile_row *row = rows->pdata[i];
+
+		if (is_own(row->state, row->activity) &&
+		    waits_role(inquiry->context->waits, row) == WAIT_WORKING)
+			ns += row->ns;
+	}
+	return ns;
+}
+
 struct meanwhile inquiry_meanwhile(const struct inquiry *inquiry, const GPtrArray *rows)
 {
 	g_autoptr(GArray) spendings =

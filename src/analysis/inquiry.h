@@ -59,5 +59,8 @@ uint64_t inquiry_sum(const GPtrArray *rows);
 /* The time of the rows that is their code's own: on CPU or asleep, and not waiting to run. */
 uint64_t inquiry_own_ns(const GPtrArray *rows);
 
-/* The heaviest of that own time. */
+/* That own time, less waiting for work and for locks, so that one finding does not hide another. */
+uint64_t inquiry_work_ns(const struct inquiry *inquiry, const GPtrArray *rows);
+
+/* The heaviest part of the own time. */
 struct meanwhile inquiry_meanwhile(const struct inquiry *inquiry, const GPtrArray *rows);

@@ -163,13 +163,17 @@ static int by_line(const void *left, const void *right)
 		       ((const struct lined_row *)right)->line);
 }
 
-/* Where a `with` block ends is not known, so lines are taken in order until they explain enough. */
-static GPtrArray *rows_in_scope(const struct search *search, const struct frame *scope)
+/*
+ * Where a `with` block ends is not known, so lines are taken in order until their own time explains
+ * the waiting. A lock cannot be held for more than `most_ns`, so a line that passes that is
+ * outside.
+ */
+static GPtrArray *rows_in_scope(const struct search *search, const struct frame *scope,
+				uint64_t most_ns)
 {
 	g_autoptr(GArray) lined = g_array_new(FALSE, FALSE, sizeof(struct lined_row));
 	GPtrArray *rows = g_ptr_array_new();
-	uint64_t ns = 0;
-	int line = 0;
+	uint64_t ns = 0, own_ns = 0;
 
 	for (unsigned i = 0; i < search->rows->len; i++) {
 		struct profile_row *row = search->rows->pdata[i];
@@ -179,14 +183,18 @@ static GPtrArray *rows_in_scope(const struct search *search, const struct frame 
 			g_array_append_val(lined, ((struct lined_row){frame->line, row}));
 	}
 	g_array_sort(lined, by_line);
-	for (unsigned i = 0; i < lined->len; i++) {
-		const struct lined_row *each = &g_array_index(lined, struct lined_row, i);
+	for (unsigned i = 0; i < lined->len && own_ns <= search->needed_ns;) {
+		const struct lined_row *all = (const void *)lined->data;
+		g_autoptr(GPtrArray) of_line = g_ptr_array_new();
+		bool explained = ns > search->needed_ns;
 
-		if (each->line != line && ns > search->needed_ns)
+		for (int line = all[i].line; i < lined->len && all[i].line == line; i++)
+			g_ptr_array_add(of_line, all[i].row);
+		ns += inquiry_sum(of_line);
+		own_ns += inquiry_own_ns(of_line);
+		if (explained && ns > most_ns)
 			break;
-		line = each->line;
-		ns += each->row->ns;
-		g_ptr_array_add(rows, each->row);
+		g_ptr_array_extend(rows, of_line, NULL, NULL);
 	}
 	return rows;
 }
@@ -211,7 +219,7 @@ static GPtrArray *rows_of_holder(const struct inquiry *inquiry, const GPtrArray 
 	return rows;
 }
 
-struct keeper keepers_find(const struct inquiry *inquiry, const GPtrArray *waits)
+struct keeper keepers_find(const struct inquiry *inquiry, const GPtrArray *waits, bool pooled)
 {
 	g_autoptr(GPtrArray) rows = g_ptr_array_new();
 	g_autoptr(GHashTable) spent_ns = culprits_function_table(NULL);
@@ -232,7 +240,9 @@ struct keeper keepers_find(const struct inquiry *inquiry, const GPtrArray *waits
 	keeper.scope = best_scope(&search, true) ?: best_scope(&search, false);
 	if (keeper.scope) {
 		g_ptr_array_unref(keeper.rows);
-		keeper.rows = rows_in_scope(&search, keeper.scope);
+		keeper.rows =
+			rows_in_scope(&search, keeper.scope,
+				      pooled ? UINT64_MAX : inquiry->summary->life_ns / 4 * 5);
 	}
 	return keeper;
 }

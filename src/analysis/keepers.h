@@ -9,7 +9,7 @@ struct keeper {
 };
 
 /* `waits` holds the wall view's rows of the waiting for one lock. */
-struct keeper keepers_find(const struct inquiry *inquiry, const GPtrArray *waits);
+struct keeper keepers_find(const struct inquiry *inquiry, const GPtrArray *waits, bool pooled);
 
 /* The innermost frame of this function on the stack, or NULL. */
 const struct frame *keepers_frame_in(const struct stack_table *stacks, uint32_t stack,

@@ -2,7 +2,8 @@
 
 #include <glib.h>
 
-#define SHORT_PATH_BYTES 32
+#define SHORT_PATH_BYTES 36
+#define OWN_PATH_BYTES 28
 
 /* The top-level modules with Python source in any of CPython 3.8 to 3.15, less toys and tests. */
 static const char standard_names[] =
@@ -95,7 +96,7 @@ char *modules_short_path(const char *file)
 	int package = rest ? (int)(rest - path) : 0;
 
 	if (path == file) {
-		tail = tail_of(file, SHORT_PATH_BYTES, 2);
+		tail = tail_of(file, OWN_PATH_BYTES, 2);
 		return g_strconcat(tail == file ? "" : "...", tail, NULL);
 	}
 	if (!rest || strlen(path) <= SHORT_PATH_BYTES)

@@ -2,6 +2,7 @@
 #include "analysis/rules.h"
 
 #define LIFE_PERCENT 10
+#define WORK_PERCENT 15
 #define WANTED_PERCENT 25      /* of the time that threads wanted to run */
 #define THROTTLED_PERCENT 10   /* of the process's life */
 #define CROWDED_PERCENT 125    /* threads that want to run, of the CPUs allowed */
@@ -112,6 +113,7 @@ void rules_cpu(struct inquiry *inquiry)
 	}
 	cost_ns = inquiry_sum(queued) + inquiry->behind_ns + inquiry->one_cpu_ns;
 	if (!reaches(cost_ns, LIFE_PERCENT, summary->life_ns) ||
+	    !reaches(cost_ns, WORK_PERCENT, inquiry_work_ns(inquiry, rows)) ||
 	    !reaches(cost_ns, WANTED_PERCENT,
 		     summary->sum.wall_ns - summary->sum.state_ns[STATE_SLEEP]))
 		return;

@@ -1,30 +1,15 @@
-/* Waits for the GIL, by what its holder was doing; and garbage collection, with or without them. */
+/* Which of the charges for the GIL and the collector are large enough to be findings. */
+#include "analysis/gil_charges.h"
 #include "analysis/rules.h"
+#include "analysis/wait_sites.h"
 
-#define DEFAULT_SWITCH_INTERVAL_NS (5 * NS_PER_MS)
-/* A hand-over that leaves the GIL free for longer than this was waiting for a CPU. */
-#define PROMPT_HAND_OVER_NS (250 * NS_PER_US)
-/* Samples are tagged only once a hold is long. With this many tagged, its start counts too. */
-#define LONG_STACK_PERCENT 25
-#define STRAY_LONG_PERCENT 10
-/* A system call that keeps the GIL is a long hold from this many switch intervals on. */
-#define KERNEL_HOLD_INTERVALS 2
-#define KERNEL_HOLD_NS (10 * NS_PER_MS)
-/* Of a switch interval: GIL time for each wait, and the mean wait of a thread in a convoy. */
-#define COMPUTING_TURN_PERCENT 50
-#define IO_TURN_PERCENT 25
-#define CONVOY_WAIT_PERCENT 50
-/* Of the ordinary waiting, how much computing threads cause in a convoy. */
-#define CONVOY_BLAME_PERCENT 50
-/* Threads thrash if they run for less than this between waits, and hardly sleep. */
-#define THRASHING_TURN_NS (200 * NS_PER_US)
-#define THRASHING_SLEEP_PERCENT 10
 /* Of the mean thread's waiting, how much a thread must suffer to count as a victim. */
 #define VICTIM_PERCENT 10
 
 /* What each kind must cost, of the time that the process could run. */
 #define TURNS_PERCENT 10
 #define CONVOY_PERCENT 5
+#define FREQUENT_PERCENT 15 /* what a thread must lose, at a switch interval a wait */
 #define STALLS_PERCENT 1
 #define GC_PERCENT 5
 #define GC_PAUSE_NS (100 * NS_PER_MS) /* with a pause this long, STALLS_PERCENT is enough */
@@ -35,239 +20,6 @@
 #define WORK_PERCENT 10
 #define UNEXPLAINED_PERCENT 10 /* of the time that threads wanted to run */
 
-/* What one stack did while it had the GIL. */
-struct hold {
-	uint64_t blame_ns;
-	uint64_t long_ns;
-	uint64_t kernel_ns;
-	uint64_t held_ns;
-	uint64_t waits; /* of its own thread, on losing the GIL there */
-};
-
-/* Each nanosecond of waiting goes into one of cost_ns, or is left in the inquiry. */
-struct charges {
-	struct inquiry *inquiry;
-	const struct thread_report *all;
-	uint64_t interval_ns;
-	GHashTable *holds; /* by stack */
-	GHashTable *held_by_thread;
-	uint64_t cost_ns[FINDING_KIND_COUNT];
-	uint64_t held_ns[FINDING_KIND_COUNT];
-	GPtrArray *blamed[FINDING_KIND_COUNT];
-	uint64_t late_ns;  /* the GIL was free, and its next holder had no CPU */
-	uint64_t alone_ns; /* in the collector */
-};
-
-static struct hold *hold_at(const struct charges *charges, uint32_t stack)
-{
-	struct hold *hold = g_hash_table_lookup(charges->holds, GUINT_TO_POINTER(stack));
-
-	if (!hold)
-		g_hash_table_insert(charges->holds, GUINT_TO_POINTER(stack),
-				    hold = g_new0(struct hold, 1));
-	return hold;
-}
-
-/* A call such as fork() may end before its samples are tagged, but ends in one wait each time. */
-static bool is_long_system_call(const struct charges *charges, const struct hold *hold)
-{
-	return hold->kernel_ns > hold->blame_ns / 2 &&
-	       MIN(hold->held_ns, hold->blame_ns) / MAX(hold->waits, 1) >=
-		       MAX(KERNEL_HOLD_INTERVALS * charges->interval_ns, KERNEL_HOLD_NS);
-}
-
-/* The kind of hold in a row of gil-blame or gil-held. An ordinary one is cpu-bound-threads. */
-static enum finding_kind kind_of_hold(const struct charges *charges, const struct profile_row *row)
-{
-	const struct hold *hold = hold_at(charges, row->stack);
-
-	if (row->tags & IN_PREEMPTED_HOLD)
-		return FINDING_CPU_STARVED;
-	if (row->tags & IN_GC)
-		return FINDING_GC;
-	if (row->tags & IN_BLOCKED_HOLD)
-		return FINDING_BLOCKED_HOLDING;
-	if ((hold->long_ns &&
-	     reaches(hold->long_ns,
-		     row->tags & IN_LONG_HOLD ? STRAY_LONG_PERCENT : LONG_STACK_PERCENT,
-		     hold->blame_ns)) ||
-	    is_long_system_call(charges, hold))
-		return FINDING_LONG_HOLD;
-	return FINDING_CPU_BOUND_THREADS;
-}
-
-static void sum_holds(struct charges *charges)
-{
-	GPtrArray *const *rows = charges->inquiry->rows;
-
-	for (unsigned i = 0; i < rows[VIEW_GIL_BLAME]->len; i++) {
-		const struct profile_row *row = rows[VIEW_GIL_BLAME]->pdata[i];
-		struct hold *hold = hold_at(charges, row->stack);
-
-		hold->blame_ns += row->ns;
-		hold->long_ns +=
-			(row->tags & (IN_LONG_HOLD | IN_RETAKES)) == IN_LONG_HOLD ? row->ns : 0;
-		hold->kernel_ns += row->activity == RUNNING_KERNEL ? row->ns : 0;
-	}
-	for (unsigned i = 0; i < rows[VIEW_GIL_WAIT]->len; i++) {
-		const struct profile_row *row = rows[VIEW_GIL_WAIT]->pdata[i];
-
-		hold_at(charges, row->stack)->waits += row->count;
-	}
-	for (unsigned i = 0; i < rows[VIEW_GIL_HELD]->len; i++) {
-		const struct profile_row *row = rows[VIEW_GIL_HELD]->pdata[i];
-
-		hold_at(charges, row->stack)->held_ns += row->ns;
-		if (!(row->tags & IN_PREEMPTED_HOLD))
-			tally_add(charges->held_by_thread, row->thread, row->ns);
-	}
-	for (unsigned i = 0; i < rows[VIEW_GIL_HELD]->len; i++) {
-		const struct profile_row *row = rows[VIEW_GIL_HELD]->pdata[i];
-
-		if (row->activity != SLEEP_STOPPED)
-			charges->held_ns[kind_of_hold(charges, row)] += row->ns;
-	}
-}
-
-/* Every waiter pays for each hand-over, and there is about one hand-over a wait. */
-static void charge_free_gil(struct charges *charges, uint64_t ns)
-{
-	double waiters = MAX((double)charges->all->state_ns[STATE_GIL_WAIT] /
-				     (double)charges->inquiry->summary->life_ns,
-			     1);
-	double allowed_ns = (double)charges->all->gil_waits * PROMPT_HAND_OVER_NS * waiters;
-	uint64_t prompt_ns = (double)ns < allowed_ns ? ns : (uint64_t)allowed_ns;
-
-	charges->cost_ns[FINDING_CPU_BOUND_THREADS] += prompt_ns;
-	charges->cost_ns[FINDING_CPU_STARVED] += ns - prompt_ns;
-	charges->late_ns += (uint64_t)((double)(ns - prompt_ns) / waiters);
-}
-
-static void charge_holds(struct charges *charges)
-{
-	struct inquiry *inquiry = charges->inquiry;
-	const GPtrArray *blame = inquiry->rows[VIEW_GIL_BLAME];
-
-	for (unsigned i = 0; i < blame->len; i++) {
-		struct profile_row *row = blame->pdata[i];
-		enum finding_kind kind = kind_of_hold(charges, row);
-
-		if (row->activity == SLEEP_STOPPED)
-			continue;
-		if (row->thread) {
-			charges->cost_ns[kind] += row->ns;
-			g_ptr_array_add(charges->blamed[kind], row);
-		} else if (stack_ends_in(inquiry->context->profile->stacks, row->stack,
-					 LABEL_GIL_FREE)) {
-			charge_free_gil(charges, row->ns);
-		} else {
-			inquiry->unexplained_ns += row->ns;
-		}
-	}
-}
-
-/* Whether the thread had the GIL for this much of a switch interval between its waits. */
-static bool turn_reaches(const struct charges *charges, const struct thread_report *thread,
-			 unsigned percent)
-{
-	return reaches(tally_of(charges->held_by_thread, thread) / MAX(thread->gil_waits, 1),
-		       percent, charges->interval_ns);
-}
-
-static bool is_in_convoy(const struct charges *charges, const struct thread_report *thread)
-{
-	return thread->gil_waits && !turn_reaches(charges, thread, IO_TURN_PERCENT) &&
-	       reaches(thread->state_ns[STATE_GIL_WAIT] / thread->gil_waits, CONVOY_WAIT_PERCENT,
-		       charges->interval_ns);
-}
-
-/* Moves the I/O threads' part of the ordinary waiting to the convoy, if computing causes it. */
-static void charge_convoy(struct charges *charges)
-{
-	const GPtrArray *ordinary = charges->blamed[FINDING_CPU_BOUND_THREADS];
-	const GPtrArray *threads = charges->inquiry->summary->process->threads;
-	uint64_t *ordinary_ns = &charges->cost_ns[FINDING_CPU_BOUND_THREADS];
-	uint64_t computing_ns = 0, queued_ns = 0;
-
-	for (unsigned i = 0; i < ordinary->len; i++) {
-		struct profile_row *row = ordinary->pdata[i];
-
-		if (row->tags & IN_RETAKES ||
-		    turn_reaches(charges, row->thread, COMPUTING_TURN_PERCENT)) {
-			computing_ns += row->ns;
-			g_ptr_array_add(charges->blamed[FINDING_CONVOY], row);
-		}
-	}
-	for (unsigned i = 0; i < threads->len; i++) {
-		const struct thread_report *thread = threads->pdata[i];
-
-		if (is_in_convoy(charges, thread))
-			queued_ns += thread->state_ns[STATE_GIL_WAIT];
-	}
-	if (!queued_ns || !reaches(computing_ns, CONVOY_BLAME_PERCENT, inquiry_sum(ordinary)))
-		return;
-	charges->cost_ns[FINDING_CONVOY] =
-		portion(*ordinary_ns, queued_ns, charges->all->state_ns[STATE_GIL_WAIT]);
-	*ordinary_ns -= charges->cost_ns[FINDING_CONVOY];
-}
-
-/* A thread that does I/O sleeps between its short turns. One that thrashes only computes. */
-static bool thrashes(const struct thread_report *thread)
-{
-	return thread->gil_waits &&
-	       thread->state_ns[STATE_ON_CPU] / thread->gil_waits < THRASHING_TURN_NS &&
-	       !reaches(thread->state_ns[STATE_SLEEP], THRASHING_SLEEP_PERCENT, thread->wall_ns);
-}
-
-static void move_turns(struct charges *charges, enum finding_kind to)
-{
-	charges->cost_ns[to] += charges->cost_ns[FINDING_CPU_BOUND_THREADS];
-	charges->cost_ns[FINDING_CPU_BOUND_THREADS] = 0;
-}
-
-static void charge_thrashing(struct charges *charges)
-{
-	const GPtrArray *threads = charges->inquiry->summary->process->threads;
-	uint64_t waited_ns = 0;
-
-	for (unsigned i = 0; i < threads->len; i++) {
-		const struct thread_report *thread = threads->pdata[i];
-
-		waited_ns += thrashes(thread) ? thread->state_ns[STATE_GIL_WAIT] : 0;
-	}
-	/* With a tiny switch interval the turns are short too, but no code is to blame for that. */
-	if (waited_ns <= charges->all->state_ns[STATE_GIL_WAIT] / 2 ||
-	    charges->interval_ns <= THRASHING_TURN_NS)
-		return;
-	move_turns(charges, FINDING_THRASHING);
-	charges->held_ns[FINDING_THRASHING] = charges->held_ns[FINDING_CPU_BOUND_THREADS];
-	/* A thread waits to take the GIL back in the code that released it. */
-	g_ptr_array_extend(charges->blamed[FINDING_THRASHING],
-			   charges->inquiry->rows[VIEW_GIL_WAIT], NULL, NULL);
-}
-
-/* Without a GIL, a collection stops the other threads instead of making them wait for it. */
-static void charge_collector(struct charges *charges)
-{
-	const GPtrArray *rows = charges->inquiry->rows[VIEW_WALL];
-	uint64_t paused_ns = 0;
-
-	g_ptr_array_set_size(charges->blamed[FINDING_GC], 0);
-	for (unsigned i = 0; i < rows->len; i++) {
-		struct profile_row *row = rows->pdata[i];
-
-		if (row->state == STATE_SLEEP && row->tags & IN_STOP_THE_WORLD) {
-			paused_ns += row->ns;
-		} else if (row->tags & IN_GC &&
-			   (row->state == STATE_ON_CPU || row->tags & IN_BLOCKED_HOLD)) {
-			g_ptr_array_add(charges->blamed[FINDING_GC], row);
-			charges->alone_ns += row->state == STATE_ON_CPU ? row->ns : 0;
-		}
-	}
-	charges->held_ns[FINDING_GC] = inquiry_sum(charges->blamed[FINDING_GC]);
-	charges->cost_ns[FINDING_GC] += charges->alone_ns ? paused_ns : 0;
-}
-
 /* The process's life, less the time in which it was stopped or its GIL was stuck for lack of CPU.
  */
 static uint64_t available_ns(const struct charges *charges)
@@ -277,21 +29,6 @@ static uint64_t available_ns(const struct charges *charges)
 		summary->stopped_ns + charges->held_ns[FINDING_CPU_STARVED] + charges->late_ns;
 
 	return MAX(summary->life_ns - MIN(lost_ns, summary->life_ns), summary->life_ns / 20);
-}
-
-static uint64_t own_work_ns(const struct inquiry *inquiry)
-{
-	const GPtrArray *rows = inquiry->rows[VIEW_WALL];
-	uint64_t ns = inquiry->summary->sum.state_ns[STATE_ON_CPU];
-
-	for (unsigned i = 0; i < rows->len; i++) {
-		const struct profile_row *row = rows->pdata[i];
-
-		if (row->state == STATE_SLEEP && row->activity != SLEEP_STOPPED &&
-		    waits_role(inquiry->context->waits, row) == WAIT_WORKING)
-			ns += row->ns;
-	}
-	return ns;
 }
 
 /* Threads that each run a little also meet now and then, and more often on a busy machine. */
@@ -305,7 +42,48 @@ static bool are_turns_costly(const struct charges *charges, enum finding_kind ki
 	return reaches(blamed_ns, TURNS_PERCENT, available_ns(charges)) &&
 	       (reaches(held_ns, SATURATED_PERCENT, available_ns(charges)) ||
 		(reaches(blamed_ns, QUEUEING_PERCENT, held_ns) &&
-		 reaches(blamed_ns, WORK_PERCENT, own_work_ns(charges->inquiry))));
+		 reaches(blamed_ns, WORK_PERCENT,
+			 inquiry_work_ns(charges->inquiry, charges->inquiry->rows[VIEW_WALL]))));
+}
+
+/* Nobody is kept waiting when a heartbeat or a library's helper thread is a little late. */
+static bool serves_someone(const struct charges *charges, const struct thread_report *thread)
+{
+	const struct inquiry *inquiry = charges->inquiry;
+	const GPtrArray *rows = inquiry_rows_of(inquiry, thread);
+	uint64_t lost_ns = thread->gil_waits * MAX(charges->interval_ns, NS_PER_MS);
+	bool frequent = reaches(lost_ns, FREQUENT_PERCENT, thread->wall_ns) ||
+			thread->state_ns[STATE_GIL_WAIT] > thread->wall_ns / 2;
+
+	for (unsigned i = 0; i < rows->len; i++) {
+		const struct profile_row *row = rows->pdata[i];
+		struct wait_site site = wait_sites_read(inquiry->context->origins, row->stack);
+
+		if ((site.job != JOB_NONE && !site.awaits_work) || site.in_coroutine ||
+		    (frequent && (site.depth || (!site.caller && row->state == STATE_GIL_WAIT))))
+			return true;
+	}
+	return reaches(inquiry_work_ns(inquiry, rows), FREQUENT_PERCENT, thread->wall_ns);
+}
+
+static bool is_convoy_costly(const struct charges *charges)
+{
+	const struct inquiry *inquiry = charges->inquiry;
+	const GPtrArray *threads = inquiry->summary->process->threads;
+	uint64_t queued_ns = 0, serving_ns = 0, cost_ns;
+
+	for (unsigned i = 0; i < threads->len; i++) {
+		const struct thread_report *thread = threads->pdata[i];
+
+		if (!gil_charges_in_convoy(charges, thread))
+			continue;
+		queued_ns += thread->state_ns[STATE_GIL_WAIT];
+		serving_ns +=
+			serves_someone(charges, thread) ? thread->state_ns[STATE_GIL_WAIT] : 0;
+	}
+	cost_ns = portion(charges->cost_ns[FINDING_CONVOY], serving_ns, queued_ns);
+	return reaches(cost_ns, CONVOY_PERCENT, available_ns(charges)) &&
+	       reaches(cost_ns, CONVOY_PERCENT, inquiry_work_ns(inquiry, inquiry->rows[VIEW_WALL]));
 }
 
 static bool is_collector_costly(const struct charges *charges)
@@ -329,7 +107,7 @@ static bool is_worth_telling(const struct charges *charges, enum finding_kind ki
 	case FINDING_THRASHING:
 		return are_turns_costly(charges, kind);
 	case FINDING_CONVOY:
-		return reaches(cost_ns, CONVOY_PERCENT, available_ns(charges));
+		return cost_ns && is_convoy_costly(charges);
 	case FINDING_LONG_HOLD:
 	case FINDING_BLOCKED_HOLDING:
 		return reaches(MIN(cost_ns, charges->held_ns[kind]), STALLS_PERCENT,
@@ -344,7 +122,7 @@ static bool is_worth_telling(const struct charges *charges, enum finding_kind ki
 static bool is_victim(const struct charges *charges, enum finding_kind kind,
 		      const struct thread_report *thread)
 {
-	bool in_convoy = charges->cost_ns[FINDING_CONVOY] && is_in_convoy(charges, thread);
+	bool in_convoy = charges->cost_ns[FINDING_CONVOY] && gil_charges_in_convoy(charges, thread);
 
 	if (kind == FINDING_CONVOY)
 		return in_convoy;
@@ -384,36 +162,14 @@ static void report(const struct charges *charges, enum finding_kind kind)
 
 void rules_gil(struct inquiry *inquiry)
 {
-	const struct process_summary *summary = inquiry->summary;
-	g_autoptr(GHashTable) holds = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-	g_autoptr(GHashTable) held_by_thread = tally_new();
-	struct charges charges = {
-		.inquiry = inquiry,
-		.all = &summary->sum,
-		.interval_ns = summary->process->switch_interval_ns ?: DEFAULT_SWITCH_INTERVAL_NS,
-		.holds = holds,
-		.held_by_thread = held_by_thread,
-	};
+	const struct thread_report *all = &inquiry->summary->sum;
+	struct charges charges = gil_charges_make(inquiry);
 
-	for (int kind = 0; kind < FINDING_KIND_COUNT; kind++)
-		charges.blamed[kind] = g_ptr_array_new();
-	sum_holds(&charges);
-	charge_holds(&charges);
-	charge_convoy(&charges);
-	charge_thrashing(&charges);
-	charge_collector(&charges);
-	inquiry->behind_ns = charges.cost_ns[FINDING_CPU_STARVED];
-	/* With one CPU, threads that compute would take turns without a GIL too. */
-	if (summary->cpus_allowed > 0 && summary->cpus_allowed <= 1) {
-		inquiry->one_cpu_ns = charges.cost_ns[FINDING_CPU_BOUND_THREADS];
-		move_turns(&charges, FINDING_CPU_STARVED);
-	}
 	for (int kind = 0; kind < FINDING_KIND_COUNT; kind++)
 		if (is_worth_telling(&charges, kind))
 			report(&charges, kind);
-	for (int kind = 0; kind < FINDING_KIND_COUNT; kind++)
-		g_ptr_array_unref(charges.blamed[kind]);
+	gil_charges_clear(&charges);
 	if (!reaches(inquiry->unexplained_ns, UNEXPLAINED_PERCENT,
-		     summary->sum.wall_ns - summary->sum.state_ns[STATE_SLEEP]))
+		     all->wall_ns - all->state_ns[STATE_SLEEP]))
 		inquiry->unexplained_ns = 0;
 }

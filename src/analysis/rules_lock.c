@@ -59,7 +59,6 @@ static GPtrArray *waits_by_lock(const struct inquiry *inquiry)
 	return locks;
 }
 
-/* Leaves out every other contention, so that one finding does not hide another. */
 static uint64_t work_of_waiters(const struct inquiry *inquiry, const GPtrArray *waits)
 {
 	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
@@ -68,18 +67,9 @@ static uint64_t work_of_waiters(const struct inquiry *inquiry, const GPtrArray *
 	for (unsigned i = 0; i < waits->len; i++) {
 		const struct thread_report *thread =
 			((struct profile_row *)waits->pdata[i])->thread;
-		const GPtrArray *rows = inquiry_rows_of(inquiry, thread);
 
-		if (!g_hash_table_add(seen, (void *)thread))
-			continue;
-		ns += thread->state_ns[STATE_ON_CPU];
-		for (unsigned j = 0; j < rows->len; j++) {
-			const struct profile_row *row = rows->pdata[j];
-
-			if (row->state == STATE_SLEEP &&
-			    waits_role(inquiry->context->waits, row) == WAIT_WORKING)
-				ns += row->ns;
-		}
+		if (g_hash_table_add(seen, (void *)thread))
+			ns += inquiry_work_ns(inquiry, inquiry_rows_of(inquiry, thread));
 	}
 	return ns;
 }
@@ -119,7 +109,7 @@ static void judge(const struct inquiry *inquiry, GPtrArray *waits)
 		pooled_ns += site.primitive != PRIMITIVE_NONE ? row->ns : 0;
 		woken_ns += row->peer ? row->ns : 0;
 	}
-	keeper = keepers_find(inquiry, waits);
+	keeper = keepers_find(inquiry, waits, pooled_ns > cost_ns / 2);
 	held = keeper.rows;
 	/* A holder that waits for a CPU or the GIL makes a queue that is not the lock's fault. */
 	if (held->len)

@@ -1,4 +1,5 @@
 /* Code that keeps an event loop from its other tasks, by blocking or by computing for long. */
+#include "analysis/modules.h"
 #include "analysis/rules.h"
 #include "analysis/wait_sites.h"
 
@@ -64,6 +65,21 @@ static GHashTable *steps_by_function(const struct inquiry *inquiry)
 	return table;
 }
 
+static bool runs_gevent(const struct inquiry *inquiry, const struct thread_report *thread)
+{
+	const GPtrArray *rows = inquiry_rows_of(inquiry, thread);
+
+	for (unsigned i = 0; i < rows->len; i++) {
+		const struct frame *frame =
+			stack_culprit(inquiry->context->profile->stacks,
+				      ((const struct profile_row *)rows->pdata[i])->stack);
+
+		if (frame && modules_match(frame->file, "gevent/"))
+			return true;
+	}
+	return false;
+}
+
 static void judge(const struct inquiry *inquiry, const struct culprit_group *group,
 		  struct steps steps)
 {
@@ -99,6 +115,7 @@ static void judge(const struct inquiry *inquiry, const struct culprit_group *gro
 	inquiry_claim(inquiry, rows);
 	finding = inquiry_report(inquiry, FINDING_LOOP_BLOCKED, state_ns[STATE_SLEEP] + ran_ns,
 				 rows, nobody);
+	finding->greenlets = runs_gevent(inquiry, group->culprit.thread);
 	finding->count = steps.count;
 	finding->longest_ns = steps.longest_ns;
 	finding->meanwhile = inquiry_meanwhile(inquiry, rows);

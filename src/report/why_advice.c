@@ -29,14 +29,20 @@ static const char *for_lock(const struct finding *finding)
 
 static const char *for_loop(const struct finding *finding)
 {
+	if (finding->greenlets && finding->meanwhile.state == STATE_SLEEP)
+		return "Call gevent.monkey.patch_all() before any other import. What it cannot "
+		       "patch, such as a C driver, belongs in gevent's thread pool.";
+	if (finding->greenlets)
+		return "Let other greenlets run every few milliseconds (gevent.idle()), or do this "
+		       "work in another process.";
 	if (finding->meanwhile.activity == SLEEP_TIMER)
 		return "Await the sleep (asyncio.sleep). If a library sleeps, call it in a thread "
 		       "(asyncio.to_thread).";
 	if (finding->meanwhile.state == STATE_SLEEP)
 		return "Make this call in a thread (asyncio.to_thread; in FastAPI, a plain def "
 		       "endpoint), or use an async client.";
-	return "Let the loop run every few milliseconds (await asyncio.sleep(0)), or do this work "
-	       "in a ProcessPoolExecutor.";
+	return "Do this work in a ProcessPoolExecutor (loop.run_in_executor). If the process has "
+	       "no other busy threads, await asyncio.sleep(0) every few milliseconds is enough.";
 }
 
 static const char *for_starvation(const struct finding *finding)

@@ -28,10 +28,10 @@ const char *why_words_title(const struct finding *finding)
 char *why_words_loss(const struct finding *finding)
 {
 	static const char *const around[FINDING_KIND_COUNT][2] = {
-		[FINDING_CPU_BOUND_THREADS] = {"taking turns with the GIL, behind ", ""},
-		[FINDING_CONVOY] = {"waiting for the GIL while ", " computes"},
-		[FINDING_LONG_HOLD] = {"waiting for the GIL, which ", " keeps"},
-		[FINDING_BLOCKED_HOLDING] = {"waiting for the GIL, which ", " blocks with"},
+		[FINDING_CPU_BOUND_THREADS] = {"GIL waits behind ", ""},
+		[FINDING_CONVOY] = {"GIL waits while ", " computes"},
+		[FINDING_LONG_HOLD] = {"GIL waits behind a long call in ", ""},
+		[FINDING_BLOCKED_HOLDING] = {"GIL waits while ", " blocks"},
 		[FINDING_GC] = {"garbage collection, set off by ", ""},
 		[FINDING_LOCK] = {"queueing for a lock that ", " holds"},
 		[FINDING_DEADLOCK] = {"a deadlock in ", ""},
@@ -95,7 +95,7 @@ char *why_words_deed(const struct finding *finding)
 		return g_strdup_printf("%s keeps it while %s.", place, doing);
 	if (finding->kind == FINDING_DEADLOCK)
 		return g_strdup_printf("They are stuck in %s.", place);
-	return g_strdup_printf("The code is %s%s%s.", place, culprit->inside ? ", inside " : "",
+	return g_strdup_printf("The culprit is %s%s%s.", place, culprit->inside ? ", inside " : "",
 			       culprit->inside ? inside : "");
 }
 

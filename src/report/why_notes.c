@@ -104,8 +104,11 @@ GPtrArray *why_words_notes(const struct diagnosis *diagnosis)
 	GPtrArray *notes = g_ptr_array_new_with_free_func(g_free);
 	const char *unmatched = origins_unmatched_app(diagnosis->origins);
 	g_autofree char *losses = hist_text_losses(diagnosis->report);
+	g_autofree char *upstream = why_words_upstream(diagnosis);
 	char *sampled = caveats_sampled_stops(diagnosis->report);
 
+	if (upstream && diagnosis->findings->len)
+		g_ptr_array_add(notes, g_steal_pointer(&upstream));
 	if (diagnosis->saturated_loop && diagnosis->findings->len) {
 		g_autofree char *thread = why_words_thread(diagnosis->saturated_loop);
 

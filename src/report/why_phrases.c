@@ -6,9 +6,10 @@
 #include "report/names.h"
 #include "report/paragraph.h"
 
-#define NAME_COLUMNS 40
+#define NAME_COLUMNS 48
 #define PATH_COLUMNS 56
 #define THREAD_COLUMNS 28
+#define COMMAND_CHARACTERS 48
 
 char *why_words_function(const struct frame *frame)
 {
@@ -31,7 +32,8 @@ char *why_words_place(const struct frame *frame)
 
 	if (!frame || !*frame->file)
 		return why_words_function(frame);
-	function = paragraph_shorten(frame->function, NAME_COLUMNS);
+	function = *frame->function == '<' ? paragraph_shorten(frame->function, NAME_COLUMNS)
+					   : why_words_function(frame);
 	path = frame->kind == FRAME_PYTHON ? modules_short_path(frame->file)
 					   : g_path_get_basename(frame->file);
 	file = paragraph_shorten(path, PATH_COLUMNS);
@@ -86,9 +88,11 @@ char *why_words_process(const struct process_report *process)
 	bool has_cmdline = process->cmdline && *process->cmdline;
 	g_autofree char *whole =
 		without_directories(has_cmdline ? process->cmdline : process->comm ?: "");
-	g_autofree char *name = paragraph_shorten(whole, PATH_COLUMNS - 6);
+	bool cut = g_utf8_strlen(whole, -1) > COMMAND_CHARACTERS;
+	g_autofree char *start = cut ? g_utf8_substring(whole, 0, COMMAND_CHARACTERS) : NULL;
+	g_autofree char *name = text_printable(start ?: whole);
 
-	return g_strdup_printf("%s (pid %d)", name, process->pid);
+	return g_strdup_printf("%s%s (pid %d)", name, cut ? "..." : "", process->pid);
 }
 
 char *why_words_meanwhile(const struct meanwhile *meanwhile)
@@ -126,6 +130,8 @@ char *why_words_spending(const struct spending *spending)
 		return g_strdup("queueing for a lock or pool");
 	if (spending->role == WAIT_UPSTREAM)
 		return g_strdup("waiting for a busy thread");
+	if (spending->state == STATE_ON_CPU && !spending->activity && !spending->culprit.frame)
+		return g_strdup("running code that was not sampled");
 	if (spending->state == STATE_ON_CPU && spending->page_faults)
 		return g_strdup("page faults in the kernel");
 	return why_words_meanwhile(

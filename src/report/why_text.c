@@ -6,7 +6,7 @@
 #include "report/why_words.h"
 
 enum {
-	LINES_FOR_DETAIL = 32, /* a problem that would start lower gets one line */
+	LINES_FOR_DETAIL = 40, /* a problem that would start lower gets one line */
 	MAX_BRIEF_PROBLEMS = 4,
 	MAX_PROCESSES_NAMED = 3,
 	MINOR_FRACTION = 10, /* a culprit with less than this part of a cost is left out */
@@ -71,10 +71,23 @@ static void add_unsampled(GString *page, const struct culprits *culprits)
 			      why_words_percent(ns, culprits->total_ns).text);
 }
 
-static void add_processes(GString *page, const GPtrArray *findings)
+/* A worker's command line is its parent's, or multiprocessing's own, and so says nothing new. */
+static bool is_worker(const struct diagnosis *diagnosis, const struct process_report *process)
 {
-	const struct finding *first = findings->pdata[0];
-	g_autofree char *name = why_words_process(first->process);
+	const struct process_report *first = diagnosis_process(diagnosis, 0)->process;
+
+	return process->parent_pid == first->pid && process->cmdline &&
+	       (!g_strcmp0(process->cmdline, first->cmdline) ||
+		g_str_has_suffix(process->cmdline, "--multiprocessing-fork"));
+}
+
+static void add_processes(GString *page, const struct diagnosis *diagnosis,
+			  const GPtrArray *findings)
+{
+	const struct process_report *first = ((const struct finding *)findings->pdata[0])->process;
+	g_autofree char *name = is_worker(diagnosis, first)
+					? g_strdup_printf("worker %d", first->pid)
+					: why_words_process(first);
 	g_autoptr(GString) others = g_string_new(NULL);
 
 	for (unsigned i = 1; i < MIN(findings->len, MAX_PROCESSES_NAMED); i++)
@@ -107,12 +120,12 @@ static void add_problem(GString *page, const struct diagnosis *diagnosis, unsign
 	g_string_append_c(page, '\n');
 	paragraph_add(page, "", "%s: %s", heading, why_words_title(finding));
 	if (diagnosis->processes->len > 1)
-		add_processes(page, findings);
+		add_processes(page, diagnosis, findings);
 	add_culprits(page, diagnosis, finding);
 	add_unsampled(page, &finding->culprits);
 	if (finding->victim.frame &&
 	    (finding->kind == FINDING_CONVOY || finding->kind == FINDING_LOCK) &&
-	    finding->victim.frame != finding->culprits.top[0].frame)
+	    !culprits_same_function(finding->victim.frame, finding->culprits.top[0].frame))
 		paragraph_add(page, "   Delayed   ", "%s", victim);
 	paragraph_add(page, "   Evidence  ", "%s", evidence);
 	paragraph_add(page, "   Remedy    ", "%s", advice);

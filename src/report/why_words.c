@@ -9,6 +9,7 @@
 /* Of the working time. */
 #define MINOR_PERCENT 10
 #define PACE_PERCENT 25
+#define FREE_PERCENT 70	   /* spent in no queue */
 #define STOPPED_PERCENT 25 /* of a process's life */
 
 struct opening {
@@ -63,15 +64,6 @@ static struct opening open_on_problem(const struct diagnosis *diagnosis)
 		return opening;
 	}
 	opening.headline = state_problem(diagnosis, problem);
-	if (finding->cause == CAUSE_NEIGHBOURS && diagnosis->problems->len > 1) {
-		const struct problem *next = diagnosis_problem(diagnosis, 1);
-		g_autofree char *loss = why_words_loss(next->findings->pdata[0]);
-
-		g_free(opening.detail);
-		opening.detail = g_strdup_printf(
-			"Other programs take the CPUs. Another %s goes to %s.",
-			why_words_percent(next->cost_ns, diagnosis->working_ns).text, loss);
-	}
 	return opening;
 }
 
@@ -196,7 +188,10 @@ static struct opening open_on_pace(const struct diagnosis *diagnosis, const stru
 	g_autofree char *doing = why_words_spending(work);
 	g_autofree char *function = why_words_function(work->culprit.frame);
 	g_autofree char *place = why_words_place(work->culprit.frame);
-	const char *contention = diagnosis->problems->len ? "" : "Nothing contends. ";
+	const char *contention =
+		diagnosis->problems->len || !reaches(own_ns, FREE_PERCENT, diagnosis->working_ns)
+			? ""
+			: "Nothing contends. ";
 	struct opening opening = {
 		.detail = g_strdup_printf(
 			"That is %s of the working time, at %s.%s",
@@ -241,22 +236,52 @@ static bool is_major(const struct diagnosis *diagnosis, const struct problem *pr
 	       reaches(problem->cost_ns, MINOR_PERCENT, diagnosis->working_ns);
 }
 
+/* Nothing in the service can cure its neighbours, so the second sentence is about the service. */
+static char *beside_neighbours(const struct diagnosis *diagnosis)
+{
+	const struct problem *next =
+		diagnosis->problems->len > 1 ? diagnosis_problem(diagnosis, 1) : NULL;
+	g_autofree char *loss = next ? why_words_loss(next->findings->pdata[0]) : NULL;
+	struct opening work;
+	char *text;
+
+	if (next)
+		return g_strdup_printf("Other programs take it. Another %s goes to %s.",
+				       why_words_percent(next->cost_ns, diagnosis->working_ns).text,
+				       loss);
+	work = open_on_work(diagnosis);
+	text = g_strconcat("Other programs take it. ", work.headline, NULL);
+	g_free(work.headline);
+	g_free(work.detail);
+	return text;
+}
+
+static struct opening with_detail(struct opening opening, char *detail)
+{
+	g_free(opening.detail);
+	return (struct opening){opening.headline, detail};
+}
+
 static struct opening open_on_running(const struct diagnosis *diagnosis)
 {
-	const struct problem *problem =
-		diagnosis->problems->len ? diagnosis_problem(diagnosis, 0) : NULL;
-	struct opening opening;
+	const struct problem *problem;
 
-	if (problem && (is_major(diagnosis, problem) || diagnosis->obstacle))
-		return open_on_problem(diagnosis);
-	if (diagnosis->obstacle)
+	if (!diagnosis->problems->len)
+		return diagnosis->obstacle ? open_on_obstacle(diagnosis) : open_on_work(diagnosis);
+	problem = diagnosis_problem(diagnosis, 0);
+	if (diagnosis->obstacle == OBSTACLE_GIL_UNWATCHED)
+		return with_detail(
+			open_on_problem(diagnosis),
+			g_strdup_printf(
+				"No verdict on the GIL of process %d, which was not watched.",
+				diagnosis->obstructed->process->pid));
+	if (diagnosis->obstacle && !is_major(diagnosis, problem))
 		return open_on_obstacle(diagnosis);
-	opening = open_on_work(diagnosis);
-	if (problem) {
-		g_free(opening.detail);
-		opening.detail = state_problem(diagnosis, problem);
-	}
-	return opening;
+	if (!is_major(diagnosis, problem))
+		return with_detail(open_on_work(diagnosis), state_problem(diagnosis, problem));
+	if (((const struct finding *)problem->findings->pdata[0])->cause == CAUSE_NEIGHBOURS)
+		return with_detail(open_on_problem(diagnosis), beside_neighbours(diagnosis));
+	return open_on_problem(diagnosis);
 }
 
 static struct opening open_on(const struct diagnosis *diagnosis)
@@ -275,6 +300,16 @@ static struct opening open_on(const struct diagnosis *diagnosis)
 						text_duration(stopped->stopped_ns).text,
 						text_duration(stopped->life_ns).text),
 				opening.headline};
+}
+
+char *why_words_upstream(const struct diagnosis *diagnosis)
+{
+	const struct spending *wait = main_upstream_wait(diagnosis);
+	const struct spending *work = wait ? main_work(diagnosis, wait->upstream) : NULL;
+	struct opening opening = work ? open_on_upstream(wait, work) : (struct opening){0};
+
+	g_free(opening.detail);
+	return opening.headline;
 }
 
 char *why_words_headline(const struct diagnosis *diagnosis)

@@ -9,6 +9,9 @@ char *why_words_headline(const struct diagnosis *diagnosis);
 char *why_words_detail(const struct diagnosis *diagnosis);
 char *why_words_verdict(const struct diagnosis *diagnosis);
 
+/* Which function waits for which busy one; NULL if none does for long. */
+char *why_words_upstream(const struct diagnosis *diagnosis);
+
 /* What was traced, how busy the GIL was, and the CPUs used of those allowed. */
 char *why_words_figures(const struct diagnosis *diagnosis);
 

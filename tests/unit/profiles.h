@@ -217,7 +217,7 @@ static inline char *screen_of(struct case_file *file)
 	char *text = WRITTEN(why_text_write(out, diagnose(file)));
 	g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
 
-	assert_in_range(g_strv_length(lines), 2, 70);
+	assert_in_range(g_strv_length(lines), 2, 80);
 	for (char **line = lines; *line; line++)
 		assert_in_range(text_width(*line), 0, 80);
 	return text;

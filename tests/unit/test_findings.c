@@ -224,6 +224,138 @@ static void many_processes_with_wild_names_fit_one_clean_screen(void **state)
 	assert_contains(text, "all 200 findings");
 }
 
+static void the_collector_is_found_when_nobody_waits(void **state)
+{
+	struct thread_report *thread = worker(*state, "add_tasks", 1100, 0, 0);
+
+	runs(*state, thread, own(*state, "add_tasks"), IN_GC, 8900);
+	assert_findings(*state, "gc add_tasks 8900");
+}
+
+static void a_little_collecting_is_no_finding(void **state)
+{
+	struct thread_report *thread = worker(*state, "serve", 1500, 150, 100);
+
+	runs(*state, thread, own(*state, "serve"), IN_GC, 120);
+	blame(*state, thread, "serve", IN_GC, 150);
+	assert_findings(*state, "");
+}
+
+static void page_faults_are_said_to_be_that(void **state)
+{
+	runs(*state, worker(*state, "fill", 1000, 0, 0), own(*state, "fill"), IN_PAGE_FAULT, 9000)
+		->activity = RUNNING_KERNEL;
+	assert_says(*state, "The pace is set by page faults in the kernel, in fill.");
+}
+
+static void heartbeats_behind_a_computing_thread_are_no_convoy(void **state)
+{
+	blame(*state, worker(*state, "sum", 9900, 1, 10), "sum", IN_HOLD, 2000);
+	for (int i = 0; i < 4; i++)
+		worker(*state, "heartbeat", 1, 500, 100);
+	assert_findings(*state, "");
+}
+
+static void short_lived_workers_share_the_floor(void **state)
+{
+	struct case_file *file = *state;
+
+	file->short_lived = true;
+	for (int pid = 1; pid <= 2; pid++) {
+		assert_findings(file, "");
+		add_process(file, 1000 * pid, GIL_SCHEDULER);
+		for (int i = 0; i < 3; i++)
+			blame(file, worker(file, "score", 7, 13, 2), "score", IN_HOLD, 13);
+	}
+	assert_findings(file, "cpu-bound-threads score 39, cpu-bound-threads score 39");
+	assert_int_equal(diagnose(file)->problems->len, 1);
+}
+
+static void tiny_turns_without_sleep_are_thrashing(void **state)
+{
+	for (int i = 0; i < 4; i++)
+		blame(*state, worker(*state, "nudge", 3000, 7000, 200000), "nudge", IN_HOLD, 7000);
+	assert_findings(*state, "thrashing nudge 28000");
+	assert_says(*state, "Use one thread");
+}
+
+static void a_writer_that_retakes_the_gil_starves_the_waiter(void **state)
+{
+	blame(*state, worker(*state, "write", 9900, 10, 5000), "write", IN_RETAKES, 9000);
+	worker(*state, "nap", 10, 9000, 100)->gil_wait_max_ns = 1000 * MS;
+	assert_says(*state, "The longest wait was 1.00s: each time the culprit releases the GIL");
+}
+
+static void a_slow_system_call_is_a_long_hold(void **state)
+{
+	struct case_file *file = *state;
+	struct thread_report *thread = worker(file, "spawn", 4000, 10, 200);
+
+	worker(file, "nap", 10, 3800, 200);
+	add(file, VIEW_GIL_BLAME, thread, own(file, "spawn"), IN_HOLD, 3800)->activity =
+		RUNNING_KERNEL;
+	assert_findings(file, "long-hold spawn 3800");
+}
+
+static void starved(struct case_file *file, const char *function, uint64_t cpu_ms)
+{
+	struct thread_report *thread = add_thread(file, "busy");
+	uint32_t stack = function ? own(file, function) : EMPTY_STACK;
+
+	runs(file, thread, stack, 0, cpu_ms);
+	spends(file, thread, STATE_RUN_QUEUE, stack, 10000 - cpu_ms);
+}
+
+#define assert_cause(file, expected)                                                               \
+	assert_int_equal(diagnosis_finding(diagnose(file), 0)->cause, expected)
+
+static void a_lack_of_cpu_has_a_cause(void **state)
+{
+	struct case_file *file = *state;
+
+	file->report->settings.machine_cpus = file->process->cpus = 2;
+	starved(file, "digest", 5000);
+	starved(file, "digest", 5000);
+	assert_cause(file, CAUSE_NEIGHBOURS);
+	file->process->cpus = 1;
+	assert_cause(file, CAUSE_AFFINITY);
+	file->process->cpus = 2;
+	starved(file, NULL, 5000);
+	starved(file, NULL, 5000);
+	assert_cause(file, CAUSE_OWN_THREADS);
+	assert_says(file, "OPENBLAS_NUM_THREADS=1");
+	file->process->quota_millicpus = 300;
+	assert_cause(file, CAUSE_OWN_THREADS);
+	file->process->throttled_ns = 7000 * MS;
+	assert_cause(file, CAUSE_QUOTA);
+	assert_says(file, "a quota of 0.3 CPU");
+}
+
+static void busy_neighbours_hide_nothing(void **state)
+{
+	for (int i = 0; i < 2; i++) {
+		struct thread_report *thread = worker(*state, "sum", 400, 5000, 80);
+
+		spends(*state, thread, STATE_RUN_QUEUE, own(*state, "sum"), 4600);
+		blame(*state, thread, "sum", IN_PREEMPTED_HOLD, 4600);
+		blame(*state, thread, "sum", IN_HOLD, 400);
+	}
+	assert_findings(*state, "cpu-starved sum 18400, cpu-bound-threads sum 800");
+	assert_says(*state, "Other programs take it. Another 4% goes to GIL waits behind sum.");
+}
+
+static void sampled_stops_are_admitted(void **state)
+{
+	struct case_file *file = *state;
+	json_auto_t *json = NULL;
+
+	worker(file, "sum", 5000, 0, 0);
+	file->report->exact_stop_ns = 2 * MS;
+	json = json_of(file);
+	assert_integer_at(json, "exact_stop_ns", 2 * MS);
+	assert_says(file, "2.00ms");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -242,6 +374,17 @@ int main(void)
 		TEST(unsampled_time_is_stated_but_not_ranked),
 		TEST(evidence_leaves_out_the_waits_of_other_causes),
 		TEST(many_processes_with_wild_names_fit_one_clean_screen),
+		TEST(the_collector_is_found_when_nobody_waits),
+		TEST(a_little_collecting_is_no_finding),
+		TEST(page_faults_are_said_to_be_that),
+		TEST(heartbeats_behind_a_computing_thread_are_no_convoy),
+		TEST(short_lived_workers_share_the_floor),
+		TEST(tiny_turns_without_sleep_are_thrashing),
+		TEST(a_writer_that_retakes_the_gil_starves_the_waiter),
+		TEST(a_slow_system_call_is_a_long_hold),
+		TEST(a_lack_of_cpu_has_a_cause),
+		TEST(busy_neighbours_hide_nothing),
+		TEST(sampled_stops_are_admitted),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

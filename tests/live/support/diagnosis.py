@@ -4,6 +4,9 @@ import json
 
 from .outputs import only
 
+# For troubles that exist only while two threads run at once, as they may not on a busy machine.
+FIRST_IN_LINE = ["nice", "-n", "-20"]
+
 
 class Diagnosis(dict):
     """Parsing checks what must hold in every diagnosis."""
@@ -16,6 +19,9 @@ class Diagnosis(dict):
         costs = [finding["cost_ns"] for finding in self.findings]
         assert costs == sorted(costs, reverse=True)
         assert all(each["advice"] and each["evidence"] for each in self.findings)
+        assert sum(each["ns"] for each in self["time"]) == sum(
+            each["wall_ns"] for each in self["processes"]
+        )
         # A busy test machine adds a true cpu-starved finding to any other.
         self.gil_findings = [each for each in self.findings if each["kind"] != "cpu-starved"]
 
@@ -26,7 +32,24 @@ class Diagnosis(dict):
         """The function that each kind of GIL finding names."""
         return {each["kind"]: each["function"] for each in self.gil_findings}
 
+    def named(self):
+        """The kind and function of each finding that is the code's own."""
+        return {(each["kind"], each["function"]) for each in self.gil_findings}
+
+    def cost_ns(self, *kinds, function=None):
+        """Summed over the processes."""
+        return sum(
+            each["cost_ns"]
+            for each in self.findings
+            if each["kind"] in kinds and function in (None, each["function"])
+        )
+
+    def working(self, *states):
+        """The entries of `time` that are work, by default on CPU or asleep."""
+        states = states or ("on_cpu", "sleep")
+        return [each for each in self["time"] if not each["idle"] and each["state"] in states]
+
 
 def assert_one_screen(text):
     lines = text.splitlines()
-    assert len(lines) <= 70 and max(map(len, lines)) <= 80, text
+    assert len(lines) <= 80 and max(map(len, lines)) <= 80, text

@@ -1,0 +1,274 @@
+#include "analysis/gil_charges.h"
+
+#define DEFAULT_SWITCH_INTERVAL_NS (5 * NS_PER_MS)
+/* A hand-over that leaves the GIL free for longer than this was waiting for a CPU. */
+#define PROMPT_HAND_OVER_NS (250 * NS_PER_US)
+/* Samples are tagged only once a hold is long. With this many tagged, its start counts too. */
+#define LONG_STACK_PERCENT 25
+#define STRAY_LONG_PERCENT 10
+/* A system call that keeps the GIL is a long hold from this many switch intervals on. */
+#define KERNEL_HOLD_INTERVALS 2
+#define KERNEL_HOLD_NS (10 * NS_PER_MS)
+/* Of a switch interval: GIL time for each wait, and the mean wait of a thread in a convoy. */
+#define COMPUTING_TURN_PERCENT 50
+#define IO_TURN_PERCENT 25
+#define CONVOY_WAIT_PERCENT 50
+/* Of the ordinary waiting, how much computing threads cause in a convoy. */
+#define CONVOY_BLAME_PERCENT 50
+/* Threads thrash if they run for less than this between waits, and hardly sleep. */
+#define THRASHING_TURN_NS (200 * NS_PER_US)
+#define THRASHING_SLEEP_PERCENT 10
+
+/* What one stack did while it had the GIL. */
+struct hold {
+	uint64_t blame_ns;
+	uint64_t long_ns;
+	uint64_t kernel_ns;
+	uint64_t held_ns;
+	uint64_t waits; /* of its own thread, on losing the GIL there */
+};
+
+static struct hold *hold_at(const struct charges *charges, uint32_t stack)
+{
+	struct hold *hold = g_hash_table_lookup(charges->holds, GUINT_TO_POINTER(stack));
+
+	if (!hold)
+		g_hash_table_insert(charges->holds, GUINT_TO_POINTER(stack),
+				    hold = g_new0(struct hold, 1));
+	return hold;
+}
+
+/* A call such as fork() may end before its samples are tagged, but ends in one wait each time. */
+static bool is_long_system_call(const struct charges *charges, const struct hold *hold)
+{
+	return hold->kernel_ns > hold->blame_ns / 2 &&
+	       MIN(hold->held_ns, hold->blame_ns) / MAX(hold->waits, 1) >=
+		       MAX(KERNEL_HOLD_INTERVALS * charges->interval_ns, KERNEL_HOLD_NS);
+}
+
+/* The kind of hold in a row of gil-blame or gil-held. An ordinary one is cpu-bound-threads. */
+static enum finding_kind kind_of_hold(const struct charges *charges, const struct profile_row *row)
+{
+	const struct hold *hold = hold_at(charges, row->stack);
+
+	if (row->tags & IN_PREEMPTED_HOLD)
+		return FINDING_CPU_STARVED;
+	if (row->tags & IN_GC)
+		return FINDING_GC;
+	if (row->tags & IN_BLOCKED_HOLD)
+		return FINDING_BLOCKED_HOLDING;
+	if ((hold->long_ns &&
+	     reaches(hold->long_ns,
+		     row->tags & IN_LONG_HOLD ? STRAY_LONG_PERCENT : LONG_STACK_PERCENT,
+		     hold->blame_ns)) ||
+	    is_long_system_call(charges, hold))
+		return FINDING_LONG_HOLD;
+	return FINDING_CPU_BOUND_THREADS;
+}
+
+static void sum_holds(struct charges *charges)
+{
+	GPtrArray *const *rows = charges->inquiry->rows;
+
+	for (unsigned i = 0; i < rows[VIEW_GIL_BLAME]->len; i++) {
+		const struct profile_row *row = rows[VIEW_GIL_BLAME]->pdata[i];
+		struct hold *hold = hold_at(charges, row->stack);
+
+		hold->blame_ns += row->ns;
+		hold->long_ns +=
+			(row->tags & (IN_LONG_HOLD | IN_RETAKES)) == IN_LONG_HOLD ? row->ns : 0;
+		hold->kernel_ns += row->activity == RUNNING_KERNEL ? row->ns : 0;
+	}
+	for (unsigned i = 0; i < rows[VIEW_GIL_WAIT]->len; i++) {
+		const struct profile_row *row = rows[VIEW_GIL_WAIT]->pdata[i];
+
+		hold_at(charges, row->stack)->waits += row->count;
+	}
+	for (unsigned i = 0; i < rows[VIEW_GIL_HELD]->len; i++) {
+		const struct profile_row *row = rows[VIEW_GIL_HELD]->pdata[i];
+
+		hold_at(charges, row->stack)->held_ns += row->ns;
+		if (!(row->tags & IN_PREEMPTED_HOLD))
+			tally_add(charges->held_by_thread, row->thread, row->ns);
+	}
+	for (unsigned i = 0; i < rows[VIEW_GIL_HELD]->len; i++) {
+		const struct profile_row *row = rows[VIEW_GIL_HELD]->pdata[i];
+
+		if (row->activity != SLEEP_STOPPED)
+			charges->held_ns[kind_of_hold(charges, row)] += row->ns;
+	}
+}
+
+/* Every waiter pays for each hand-over, and there is about one hand-over a wait. */
+static void charge_free_gil(struct charges *charges, uint64_t ns)
+{
+	double waiters = MAX((double)charges->all->state_ns[STATE_GIL_WAIT] /
+				     (double)charges->inquiry->summary->life_ns,
+			     1);
+	double allowed_ns = (double)charges->all->gil_waits * PROMPT_HAND_OVER_NS * waiters;
+	uint64_t prompt_ns = (double)ns < allowed_ns ? ns : (uint64_t)allowed_ns;
+
+	charges->cost_ns[FINDING_CPU_BOUND_THREADS] += prompt_ns;
+	charges->cost_ns[FINDING_CPU_STARVED] += ns - prompt_ns;
+	charges->late_ns += (uint64_t)((double)(ns - prompt_ns) / waiters);
+}
+
+static void charge_holds(struct charges *charges)
+{
+	struct inquiry *inquiry = charges->inquiry;
+	const GPtrArray *blame = inquiry->rows[VIEW_GIL_BLAME];
+
+	for (unsigned i = 0; i < blame->len; i++) {
+		struct profile_row *row = blame->pdata[i];
+		enum finding_kind kind = kind_of_hold(charges, row);
+
+		if (row->activity == SLEEP_STOPPED)
+			continue;
+		if (row->thread) {
+			charges->cost_ns[kind] += row->ns;
+			g_ptr_array_add(charges->blamed[kind], row);
+		} else if (stack_ends_in(inquiry->context->profile->stacks, row->stack,
+					 LABEL_GIL_FREE)) {
+			charge_free_gil(charges, row->ns);
+		} else {
+			inquiry->unexplained_ns += row->ns;
+		}
+	}
+}
+
+/* Whether the thread had the GIL for this much of a switch interval between its waits. */
+static bool turn_reaches(const struct charges *charges, const struct thread_report *thread,
+			 unsigned percent)
+{
+	return reaches(tally_of(charges->held_by_thread, thread) / MAX(thread->gil_waits, 1),
+		       percent, charges->interval_ns);
+}
+
+bool gil_charges_in_convoy(const struct charges *charges, const struct thread_report *thread)
+{
+	return thread->gil_waits && !turn_reaches(charges, thread, IO_TURN_PERCENT) &&
+	       reaches(thread->state_ns[STATE_GIL_WAIT] / thread->gil_waits, CONVOY_WAIT_PERCENT,
+		       charges->interval_ns);
+}
+
+/* Moves the I/O threads' part of the ordinary waiting to the convoy, if computing causes it. */
+static void charge_convoy(struct charges *charges)
+{
+	const GPtrArray *ordinary = charges->blamed[FINDING_CPU_BOUND_THREADS];
+	const GPtrArray *threads = charges->inquiry->summary->process->threads;
+	uint64_t *ordinary_ns = &charges->cost_ns[FINDING_CPU_BOUND_THREADS];
+	uint64_t computing_ns = 0, queued_ns = 0;
+
+	for (unsigned i = 0; i < ordinary->len; i++) {
+		struct profile_row *row = ordinary->pdata[i];
+
+		if (row->tags & IN_RETAKES ||
+		    turn_reaches(charges, row->thread, COMPUTING_TURN_PERCENT)) {
+			computing_ns += row->ns;
+			g_ptr_array_add(charges->blamed[FINDING_CONVOY], row);
+		}
+	}
+	for (unsigned i = 0; i < threads->len; i++) {
+		const struct thread_report *thread = threads->pdata[i];
+
+		if (gil_charges_in_convoy(charges, thread))
+			queued_ns += thread->state_ns[STATE_GIL_WAIT];
+	}
+	if (!queued_ns || !reaches(computing_ns, CONVOY_BLAME_PERCENT, inquiry_sum(ordinary)))
+		return;
+	charges->cost_ns[FINDING_CONVOY] =
+		portion(*ordinary_ns, queued_ns, charges->all->state_ns[STATE_GIL_WAIT]);
+	*ordinary_ns -= charges->cost_ns[FINDING_CONVOY];
+}
+
+/* A thread that does I/O sleeps between its short turns. One that thrashes only computes. */
+static bool thrashes(const struct thread_report *thread)
+{
+	return thread->gil_waits &&
+	       thread->state_ns[STATE_ON_CPU] / thread->gil_waits < THRASHING_TURN_NS &&
+	       !reaches(thread->state_ns[STATE_SLEEP], THRASHING_SLEEP_PERCENT, thread->wall_ns);
+}
+
+static void move_turns(struct charges *charges, enum finding_kind to)
+{
+	charges->cost_ns[to] += charges->cost_ns[FINDING_CPU_BOUND_THREADS];
+	charges->cost_ns[FINDING_CPU_BOUND_THREADS] = 0;
+}
+
+static void charge_thrashing(struct charges *charges)
+{
+	const GPtrArray *threads = charges->inquiry->summary->process->threads;
+	uint64_t waited_ns = 0;
+
+	for (unsigned i = 0; i < threads->len; i++) {
+		const struct thread_report *thread = threads->pdata[i];
+
+		waited_ns += thrashes(thread) ? thread->state_ns[STATE_GIL_WAIT] : 0;
+	}
+	/* With a tiny switch interval the turns are short too, but no code is to blame for that. */
+	if (waited_ns <= charges->all->state_ns[STATE_GIL_WAIT] / 2 ||
+	    charges->interval_ns <= THRASHING_TURN_NS)
+		return;
+	move_turns(charges, FINDING_THRASHING);
+	charges->held_ns[FINDING_THRASHING] = charges->held_ns[FINDING_CPU_BOUND_THREADS];
+	/* A thread waits to take the GIL back in the code that released it. */
+	g_ptr_array_extend(charges->blamed[FINDING_THRASHING],
+			   charges->inquiry->rows[VIEW_GIL_WAIT], NULL, NULL);
+}
+
+/* Without a GIL, a collection stops the other threads instead of making them wait for it. */
+static void charge_collector(struct charges *charges)
+{
+	const GPtrArray *rows = charges->inquiry->rows[VIEW_WALL];
+	uint64_t paused_ns = 0;
+
+	g_ptr_array_set_size(charges->blamed[FINDING_GC], 0);
+	for (unsigned i = 0; i < rows->len; i++) {
+		struct profile_row *row = rows->pdata[i];
+
+		if (row->state == STATE_SLEEP && row->tags & IN_STOP_THE_WORLD) {
+			paused_ns += row->ns;
+		} else if (row->tags & IN_GC &&
+			   (row->state == STATE_ON_CPU || row->tags & IN_BLOCKED_HOLD)) {
+			g_ptr_array_add(charges->blamed[FINDING_GC], row);
+			charges->alone_ns += row->state == STATE_ON_CPU ? row->ns : 0;
+		}
+	}
+	charges->held_ns[FINDING_GC] = inquiry_sum(charges->blamed[FINDING_GC]);
+	charges->cost_ns[FINDING_GC] += charges->alone_ns ? paused_ns : 0;
+}
+
+struct charges gil_charges_make(struct inquiry *inquiry)
+{
+	const struct process_summary *summary = inquiry->summary;
+	struct charges charges = {
+		.inquiry = inquiry,
+		.all = &summary->sum,
+		.interval_ns = summary->process->switch_interval_ns ?: DEFAULT_SWITCH_INTERVAL_NS,
+		.holds = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+		.held_by_thread = tally_new(),
+	};
+
+	for (int kind = 0; kind < FINDING_KIND_COUNT; kind++)
+		charges.blamed[kind] = g_ptr_array_new();
+	sum_holds(&charges);
+	charge_holds(&charges);
+	charge_convoy(&charges);
+	charge_thrashing(&charges);
+	charge_collector(&charges);
+	inquiry->behind_ns = charges.cost_ns[FINDING_CPU_STARVED];
+	/* With one CPU, threads that compute would take turns without a GIL too. */
+	if (summary->cpus_allowed > 0 && summary->cpus_allowed <= 1) {
+		inquiry->one_cpu_ns = charges.cost_ns[FINDING_CPU_BOUND_THREADS];
+		move_turns(&charges, FINDING_CPU_STARVED);
+	}
+	return charges;
+}
+
+void gil_charges_clear(struct charges *charges)
+{
+	for (int kind = 0; kind < FINDING_KIND_COUNT; kind++)
+		g_ptr_array_unref(charges->blamed[kind]);
+	g_hash_table_unref(charges->held_by_thread);
+	g_hash_table_unref(charges->holds);
+}

@@ -1,0 +1,1 @@
+"""A Django site with Celery tasks, which tests install as a package."""

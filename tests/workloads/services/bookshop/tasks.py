@@ -1,0 +1,40 @@
+"""Each task repeats its work until the file $RUNNING is removed."""
+
+import os
+import textwrap
+import time
+
+from celery import Celery
+from stopwatch import Timed
+
+from . import work
+
+folder = os.environ["BROKER"]
+app = Celery("bookshop", broker="filesystem://")
+app.conf.broker_transport_options = {
+    "data_folder_in": folder,
+    "data_folder_out": folder,
+    "control_folder": f"{folder}-control",
+    "polling_interval": 0.02,
+}
+CATALOGUE = "A long title of a book. " * 50
+
+
+def running():
+    return os.path.exists(os.environ["RUNNING"])
+
+
+@app.task
+def export_catalogue():
+    while running():
+        with Timed("export_catalogue"):
+            end = time.thread_time() + 0.05
+            while time.thread_time() < end:
+                textwrap.fill(CATALOGUE)
+
+
+@app.task
+def restock(repaired):
+    while running():
+        work.check_stock(repaired)
+        time.sleep(0.001)
