@@ -63,7 +63,7 @@ enum histogram_kind {
 #define HISTOGRAM_BUCKETS 36
 
 /* A hold is long once it has kept a waiter for this many switch intervals, and this long. */
-#define LONG_HOLD_INTERVALS 4
+#define LONG_HOLD_INTERVALS 3
 #define LONG_HOLD_MIN_NS (15 * NS_PER_MS)
 
 /* In a profile, a step of an event loop is long once it has run or slept for this long. */

@@ -32,7 +32,7 @@ bool contention_is_possible(const struct profile_row *row, const struct wait_sit
 {
 	return row->state == STATE_SLEEP && row->activity == SLEEP_LOCK &&
 	       !(row->tags & (IN_BLOCKED_HOLD | IN_STOP_THE_WORLD)) && site->caller &&
-	       !site->awaits_work && (site->depth || site->job != JOB_NONE) &&
+	       !site->puts && !site->awaits_work && (site->depth || site->job != JOB_NONE) &&
 	       site->primitive <= PRIMITIVE_SEMAPHORE;
 }
 
@@ -88,7 +88,8 @@ static bool is_contended(const struct place *place, GHashTable *pausing,
 	const struct wait_site *site = &place->site;
 	uint64_t woken_ns = 0, turns_ns = 0, released_ns = 0;
 
-	if (site->in_pool || (site->primitive == PRIMITIVE_SEMAPHORE && site->job == JOB_REQUEST))
+	if (site->in_pool || site->in_lock_class ||
+	    (site->primitive == PRIMITIVE_SEMAPHORE && site->job == JOB_REQUEST))
 		return true;
 	for (unsigned i = 0; i < place->rows->len; i++) {
 		const struct profile_row *row = place->rows->pdata[i];

@@ -16,7 +16,8 @@ struct dispatcher {
 	const char *file;
 	const char *function;
 	enum job job;
-	bool calls_app; /* what it calls is a view or a task, and never another framework */
+	bool calls_app;	     /* what it calls is a view or a task, and never another framework */
+	bool starts_process; /* the frames outside it may be those of the parent that forked */
 };
 
 /* NULL for any other frame. */

@@ -4,11 +4,7 @@
 /* A hand-over that leaves the GIL free for longer than this was waiting for a CPU. */
 #define PROMPT_HAND_OVER_NS (250 * NS_PER_US)
 /* Samples are tagged only once a hold is long. With this many tagged, its start counts too. */
-#define LONG_STACK_PERCENT 25
-#define STRAY_LONG_PERCENT 10
-/* A system call that keeps the GIL is a long hold from this many switch intervals on. */
-#define KERNEL_HOLD_INTERVALS 2
-#define KERNEL_HOLD_NS (10 * NS_PER_MS)
+#define LONG_STACK_PERCENT 10
 /* Of a switch interval: GIL time for each wait, and the mean wait of a thread in a convoy. */
 #define COMPUTING_TURN_PERCENT 50
 #define IO_TURN_PERCENT 25
@@ -23,9 +19,6 @@
 struct hold {
 	uint64_t blame_ns;
 	uint64_t long_ns;
-	uint64_t kernel_ns;
-	uint64_t held_ns;
-	uint64_t waits; /* of its own thread, on losing the GIL there */
 };
 
 static struct hold *hold_at(const struct charges *charges, uint32_t stack)
@@ -36,14 +29,6 @@ static struct hold *hold_at(const struct charges *charges, uint32_t stack)
 		g_hash_table_insert(charges->holds, GUINT_TO_POINTER(stack),
 				    hold = g_new0(struct hold, 1));
 	return hold;
-}
-
-/* A call such as fork() may end before its samples are tagged, but ends in one wait each time. */
-static bool is_long_system_call(const struct charges *charges, const struct hold *hold)
-{
-	return hold->kernel_ns > hold->blame_ns / 2 &&
-	       MIN(hold->held_ns, hold->blame_ns) / MAX(hold->waits, 1) >=
-		       MAX(KERNEL_HOLD_INTERVALS * charges->interval_ns, KERNEL_HOLD_NS);
 }
 
 /* The kind of hold in a row of gil-blame or gil-held. An ordinary one is cpu-bound-threads. */
@@ -57,11 +42,7 @@ static enum finding_kind kind_of_hold(const struct charges *charges, const struc
 		return FINDING_GC;
 	if (row->tags & IN_BLOCKED_HOLD)
 		return FINDING_BLOCKED_HOLDING;
-	if ((hold->long_ns &&
-	     reaches(hold->long_ns,
-		     row->tags & IN_LONG_HOLD ? STRAY_LONG_PERCENT : LONG_STACK_PERCENT,
-		     hold->blame_ns)) ||
-	    is_long_system_call(charges, hold))
+	if (hold->long_ns && reaches(hold->long_ns, LONG_STACK_PERCENT, hold->blame_ns))
 		return FINDING_LONG_HOLD;
 	return FINDING_CPU_BOUND_THREADS;
 }
@@ -77,23 +58,12 @@ static void sum_holds(struct charges *charges)
 		hold->blame_ns += row->ns;
 		hold->long_ns +=
 			(row->tags & (IN_LONG_HOLD | IN_RETAKES)) == IN_LONG_HOLD ? row->ns : 0;
-		hold->kernel_ns += row->activity == RUNNING_KERNEL ? row->ns : 0;
-	}
-	for (unsigned i = 0; i < rows[VIEW_GIL_WAIT]->len; i++) {
-		const struct profile_row *row = rows[VIEW_GIL_WAIT]->pdata[i];
-
-		hold_at(charges, row->stack)->waits += row->count;
 	}
 	for (unsigned i = 0; i < rows[VIEW_GIL_HELD]->len; i++) {
 		const struct profile_row *row = rows[VIEW_GIL_HELD]->pdata[i];
 
-		hold_at(charges, row->stack)->held_ns += row->ns;
 		if (!(row->tags & IN_PREEMPTED_HOLD))
 			tally_add(charges->held_by_thread, row->thread, row->ns);
-	}
-	for (unsigned i = 0; i < rows[VIEW_GIL_HELD]->len; i++) {
-		const struct profile_row *row = rows[VIEW_GIL_HELD]->pdata[i];
-
 		if (row->activity != SLEEP_STOPPED)
 			charges->held_ns[kind_of_hold(charges, row)] += row->ns;
 	}

@@ -75,21 +75,29 @@ static void add_thread(struct search *search, const struct inquiry *inquiry, GHa
 	rows = inquiry_rows_of(inquiry, thread);
 	for (unsigned i = 0; i < rows->len; i++) {
 		struct profile_row *row = rows->pdata[i];
+		struct wait_site site = row->state == STATE_SLEEP
+						? wait_sites_read(search->origins, row->stack)
+						: (struct wait_site){0};
 
-		if (!g_hash_table_contains(seen, row) && !(row->tags & IN_ACCEPT) &&
-		    (row->state != STATE_SLEEP ||
-		     !wait_sites_read(search->origins, row->stack).awaits_work))
+		/* A waker in another process has waits of its own for this lock. */
+		if (!site.awaits_work && !(row->tags & IN_ACCEPT) &&
+		    !(row->activity == SLEEP_LOCK && g_hash_table_contains(seen, site.caller)))
 			g_ptr_array_add(search->rows, row);
 	}
 }
 
 static void gather(struct search *search, const struct inquiry *inquiry)
 {
-	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL); /* of waits and of threads */
+	g_autoptr(GHashTable) seen =
+		g_hash_table_new(NULL, NULL); /* places of waits, and threads */
 	g_autoptr(GHashTable) waiters = g_hash_table_new(NULL, NULL);
 
 	for (unsigned i = 0; i < search->waits->len; i++)
-		g_hash_table_add(seen, search->waits->pdata[i]);
+		g_hash_table_add(
+			seen, (void *)wait_sites_read(
+				      search->origins,
+				      ((const struct profile_row *)search->waits->pdata[i])->stack)
+				      .caller);
 	for (unsigned i = 0; i < search->waits->len; i++) {
 		const struct profile_row *row = search->waits->pdata[i];
 
@@ -233,11 +241,17 @@ struct keeper keepers_find(const struct inquiry *inquiry, const GPtrArray *waits
 				.waited_ns = waited_ns,
 				.first_line = first_line};
 	struct keeper keeper = {.rows = rows_of_holder(inquiry, waits)};
+	const struct frame *taker;
 
 	if (keeper.rows->len)
 		return keeper;
 	gather(&search, inquiry);
-	keeper.scope = best_scope(&search, true) ?: best_scope(&search, false);
+	keeper.scope = best_scope(&search, true);
+	taker = best_scope(&search, false);
+	/* Clean-up that returns an item to a pool takes time too, but less than using the item. */
+	if (!keeper.scope || (pooled && !tally_of(waited_ns, keeper.scope) &&
+			      tally_of(spent_ns, taker) > tally_of(spent_ns, keeper.scope)))
+		keeper.scope = taker;
 	if (keeper.scope) {
 		g_ptr_array_unref(keeper.rows);
 		keeper.rows =

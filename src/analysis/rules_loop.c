@@ -13,12 +13,18 @@ struct steps {
 	uint64_t longest_ns;
 };
 
+static bool is_in_step(const struct inquiry *inquiry, const struct profile_row *row)
+{
+	return row->tags & IN_LOOP_STEP &&
+	       !wait_sites_read(inquiry->context->origins, row->stack).forked_from_coroutine;
+}
+
 static bool blocks_loop(const struct inquiry *inquiry, const struct profile_row *row)
 {
 	if (row->state != STATE_SLEEP || row->activity == SLEEP_STOPPED ||
 	    row->tags & IN_STOP_THE_WORLD || inquiry_is_claimed(inquiry, row))
 		return false;
-	return row->tags & IN_LOOP_STEP ||
+	return is_in_step(inquiry, row) ||
 	       wait_sites_read(inquiry->context->origins, row->stack).in_coroutine;
 }
 
@@ -32,7 +38,7 @@ static GPtrArray *find_suspects(const struct inquiry *inquiry)
 	for (unsigned i = 0; i < rows->len; i++) {
 		const struct profile_row *row = rows->pdata[i];
 
-		if (row->tags & IN_LOOP_STEP)
+		if (is_in_step(inquiry, row))
 			g_hash_table_add(loops, (void *)row->thread);
 	}
 	for (unsigned i = 0; i < rows->len; i++) {

@@ -54,16 +54,42 @@ static bool read_primitive(struct wait_site *site, const struct frame *frame)
 			found = modules_function_is(frame->function, "wait") ? PRIMITIVE_EVENT
 									     : site->primitive;
 		site->primitive = found ?: site->primitive;
+		site->puts |=
+			found == PRIMITIVE_QUEUE && modules_function_is(frame->function, "put");
 		return true;
 	}
 	return false;
 }
 
-static bool names_a_pool(const struct frame *frame)
+/* A pool of threads has such a name too, but its idle workers are in none of these functions. */
+static bool takes_from_pool(const struct frame *frame)
 {
-	const char *path = modules_path(frame->file);
+	const char *path = modules_path(frame->file),
+		   *name = strrchr(frame->function, '.') ?: frame->function;
 
-	return strstr(path, "/pool") || strstr(path, "pool.py") || strstr(frame->function, "Pool.");
+	return (strstr(path, "/pool") || strstr(path, "pool.py") ||
+		strstr(frame->function, "Pool.")) &&
+	       (strstr(name, "get") || strstr(name, "acquire") || strstr(name, "conn"));
+}
+
+static void read_caller(struct wait_site *site, const struct frame *frame, bool standard,
+			bool dispatches)
+{
+	site->caller = frame;
+	site->awaits_work = (dispatches && site->primitive != PRIMITIVE_NONE) ||
+			    (standard && modules_function_is(frame->function, "accept"));
+	site->in_lock_class =
+		site->primitive == PRIMITIVE_CONDITION && strstr(frame->function, "Lock.");
+	if (site->in_lock_class)
+		site->primitive = PRIMITIVE_NONE;
+}
+
+static bool has_coroutine(const struct stack_table *stacks, uint32_t stack)
+{
+	for (; stack != EMPTY_STACK; stack = stack_parent(stacks, stack))
+		if (stack_frame(stacks, stack)->coroutine)
+			return true;
+	return false;
 }
 
 struct wait_site wait_sites_read(const struct origins *origins, uint32_t stack)
@@ -81,18 +107,19 @@ struct wait_site wait_sites_read(const struct origins *origins, uint32_t stack)
 		if (origin == ORIGIN_NOT_PYTHON ||
 		    (!site.caller && standard && !dispatcher && read_primitive(&site, frame)))
 			continue;
-		if (!site.caller) {
-			site.caller = frame;
-			site.awaits_work =
-				(dispatcher && site.primitive != PRIMITIVE_NONE) ||
-				(standard && modules_function_is(frame->function, "accept"));
+		if (!site.caller)
+			read_caller(&site, frame, standard, dispatcher);
+		if (dispatcher && dispatcher->starts_process) {
+			site.forked_from_coroutine =
+				!site.in_coroutine && has_coroutine(stacks, stack);
+			break;
 		}
 		if (dispatcher) {
 			site.job = MAX(site.job, dispatcher->job);
 			dispatched = true;
 		} else if (!dispatched) {
 			site.in_pool |= !site.depth && !standard && origin != ORIGIN_USER &&
-					names_a_pool(frame);
+					takes_from_pool(frame);
 			site.in_subprocess |=
 				standard && modules_match(frame->file, "subprocess.py");
 			site.in_coroutine |= frame->coroutine;
@@ -107,7 +134,8 @@ bool wait_sites_looks_idle(const struct wait_site *site, enum activity activity)
 {
 	if (site->awaits_work)
 		return true;
-	if (site->in_coroutine || site->in_pool || site->in_subprocess || site->job == JOB_REQUEST)
+	if (site->in_coroutine || site->in_pool || site->in_subprocess || site->puts ||
+	    site->job == JOB_REQUEST)
 		return false;
 	switch (activity) {
 	case SLEEP_LOCK:

@@ -18,11 +18,14 @@ struct wait_site {
 	const struct frame *caller; /* the innermost Python frame outside the primitive, or NULL */
 	enum primitive primitive;
 	enum job job;
-	unsigned depth;	  /* frames that may be the user's, since the job or the thread began */
-	bool awaits_work; /* at a known place for it, such as an executor's queue or accept() */
-	bool in_pool;	  /* in a library's pool of connections */
+	unsigned depth;	    /* frames that may be the user's, since the job or the thread began */
+	bool awaits_work;   /* at a known place for it, such as an executor's queue or accept() */
+	bool in_pool;	    /* in a library's pool of connections */
+	bool in_lock_class; /* in a lock that is built on a Condition, such as a ReadWriteLock */
+	bool puts;	    /* for room in a queue, and not for an item */
 	bool in_subprocess;
 	bool in_coroutine;
+	bool forked_from_coroutine; /* the stack has the frames of its parent process's loop */
 };
 
 struct wait_site wait_sites_read(const struct origins *origins, uint32_t stack);

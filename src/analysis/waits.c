@@ -105,13 +105,16 @@ static enum guess guess(const struct sleep *sleep, const struct profile_row *row
 {
 	const struct wait_site *site = &sleep->site;
 
-	if (sleep->tags & (IN_LOOP_STEP | IN_BLOCKED_HOLD | IN_STOP_THE_WORLD) ||
+	if (sleep->tags & (IN_BLOCKED_HOLD | IN_STOP_THE_WORLD) ||
+	    (sleep->tags & IN_LOOP_STEP && !site->forked_from_coroutine) ||
 	    sleep->activity == SLEEP_STOPPED || sleep->activity == SLEEP_DISK || site->in_coroutine)
 		return GUESS_WORKING;
 	if (sleep->tags & IN_ACCEPT || site->awaits_work)
 		return GUESS_IDLE;
 	if (contention_is_possible(row, site) && g_hash_table_contains(contended, site->caller))
 		return GUESS_CONTENDED;
+	if (site->puts)
+		return GUESS_WORKING;
 	if (sleep->tags & IN_CLIENT_WAIT)
 		return site->job == JOB_REQUEST && site->depth ? GUESS_WORKING : GUESS_IDLE;
 	if (site->job == JOB_NONE)

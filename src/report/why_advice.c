@@ -15,12 +15,16 @@ static const char *for_lock(const struct finding *finding)
 		return "Check that every path gives back what it takes, and then make the pool "
 		       "larger.";
 	if (finding->pooled)
-		return "Make the pool as large as the number of threads that use it (SQLAlchemy's "
+		return "Make the pool as large as the number of threads that use it (in "
+		       "SQLAlchemy, "
 		       "pool_size), if what is behind it can take the load. Or hold each item for "
 		       "less time.";
 	if (waits_in(finding, "logging/"))
 		return "Each logging handler has one lock. Put this one behind a "
 		       "logging.handlers.QueueHandler and QueueListener.";
+	if (finding->victim.inside && strstr(finding->victim.inside->file, "importlib."))
+		return "This is a module's import lock. Import the module once, at start-up, and "
+		       "remember if that fails.";
 	if (finding->meanwhile.known && finding->meanwhile.state == STATE_SLEEP)
 		return "Move the blocking call out of the lock, and lock only to read or store its "
 		       "result. Or give each key a lock of its own.";

@@ -111,7 +111,7 @@ char *why_words_meanwhile(const struct meanwhile *meanwhile)
 		[SLEEP_PIPE] = {"waiting on a pipe", "waiting on"},
 		[SLEEP_TIMER] = {"sleeping", NULL},
 		[SLEEP_CHILD] = {"waiting for a child process", "waiting for child"},
-		[SLEEP_POLL] = {"polling", NULL},
+		[SLEEP_POLL] = {"waiting in poll()", NULL},
 		[SLEEP_STOPPED] = {"being stopped or frozen", NULL},
 	};
 	static const char *const states[STATE_COUNT] = {"running", "waiting for the GIL",

@@ -103,8 +103,11 @@ def test_a_tiny_switch_interval_makes_no_long_hold(diagnose):
 
 
 def test_a_writer_that_takes_the_gil_straight_back(diagnose):
-    assert diagnose("retakes").named() == {("convoy", "write_rows")}
-    assert "starves" not in diagnose("retakes", "repaired").finding("convoy")["evidence"]
+    diagnosis = diagnose("retakes", under=FIRST_IN_LINE)
+    assert diagnosis.named() == {("convoy", "write_rows")}
+    assert "The longest wait was" in diagnosis.finding("convoy")["evidence"]
+    repaired = diagnose("retakes", "repaired", under=FIRST_IN_LINE)
+    assert "starves" not in repaired.finding("convoy")["evidence"]
 
 
 def test_a_slow_fork_is_a_long_hold(diagnose):

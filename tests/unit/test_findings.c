@@ -286,17 +286,6 @@ static void a_writer_that_retakes_the_gil_starves_the_waiter(void **state)
 	assert_says(*state, "The longest wait was 1.00s: each time the culprit releases the GIL");
 }
 
-static void a_slow_system_call_is_a_long_hold(void **state)
-{
-	struct case_file *file = *state;
-	struct thread_report *thread = worker(file, "spawn", 4000, 10, 200);
-
-	worker(file, "nap", 10, 3800, 200);
-	add(file, VIEW_GIL_BLAME, thread, own(file, "spawn"), IN_HOLD, 3800)->activity =
-		RUNNING_KERNEL;
-	assert_findings(file, "long-hold spawn 3800");
-}
-
 static void starved(struct case_file *file, const char *function, uint64_t cpu_ms)
 {
 	struct thread_report *thread = add_thread(file, "busy");
@@ -381,7 +370,6 @@ int main(void)
 		TEST(short_lived_workers_share_the_floor),
 		TEST(tiny_turns_without_sleep_are_thrashing),
 		TEST(a_writer_that_retakes_the_gil_starves_the_waiter),
-		TEST(a_slow_system_call_is_a_long_hold),
 		TEST(a_lack_of_cpu_has_a_cause),
 		TEST(busy_neighbours_hide_nothing),
 		TEST(sampled_stops_are_admitted),

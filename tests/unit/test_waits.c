@@ -252,6 +252,18 @@ static void short_steps_saturate_a_loop_but_do_not_block_it(void **state)
 	assert_says(*state, "The event loop is saturated with short steps, most of all in ping.");
 }
 
+static void a_process_forked_from_a_coroutine_has_no_loop(void **state)
+{
+	sleeps(*state, add_thread(*state, "worker"),
+	       LOOP "*view _bootstrap@std/multiprocessing/process.py "
+		    "_process_worker@std/concurrent/futures/process.py "
+		    "get@std/multiprocessing/queues.py",
+	       SLEEP_PIPE, 10000)
+		->tags = IN_LOOP_STEP;
+	assert_findings(*state, "");
+	assert_int_equal(diagnose(*state)->working_ns, 0);
+}
+
 static void a_gil_that_was_not_watched_gets_no_verdict(void **state)
 {
 	struct case_file *file = *state;
@@ -335,6 +347,7 @@ int main(void)
 		TEST(jobs_are_stuck_only_if_nobody_works),
 		TEST(each_function_that_blocks_a_loop_is_a_finding),
 		TEST(short_steps_saturate_a_loop_but_do_not_block_it),
+		TEST(a_process_forked_from_a_coroutine_has_no_loop),
 		TEST(a_gil_that_was_not_watched_gets_no_verdict),
 		TEST(a_brief_unreadable_child_does_not_spoil_the_verdict),
 		TEST(stopped_time_is_said_to_be_that),

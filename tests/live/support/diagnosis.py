@@ -5,7 +5,8 @@ import json
 from .outputs import only
 
 # For troubles that exist only while two threads run at once, as they may not on a busy machine.
-FIRST_IN_LINE = ["nice", "-n", "-20"]
+# With autogroups, a nice value counts only within its session.
+FIRST_IN_LINE = ["sh", "-c", 'echo -20 >/proc/self/autogroup; exec nice -n -20 "$@"', "sh"]
 
 
 class Diagnosis(dict):

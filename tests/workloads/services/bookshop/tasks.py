@@ -15,7 +15,7 @@ app.conf.broker_transport_options = {
     "data_folder_in": folder,
     "data_folder_out": folder,
     "control_folder": f"{folder}-control",
-    "polling_interval": 0.02,
+    "polling_interval": 1,
 }
 CATALOGUE = "A long title of a book. " * 50
 
