@@ -15,8 +15,9 @@ struct blocker {
 };
 
 /*
- * Each of a thousand waiters overlaps a thousand blockers, so the sums of one search go in slots
- * that need no clearing. A GHashTable takes twenty times as long.
+ * A sum of overlaps, in a hash table whose slots are valid for one search only and so need no
+ * clearing. A thousand waits can each overlap a thousand blockers, and for that a GHashTable takes
+ * twenty times as long.
  */
 struct tally {
 	uint64_t search;
@@ -82,7 +83,7 @@ void holders_add(struct holders *holders, const struct marker *marker)
 	g_array_insert_val(blockers, first_ending_after(blockers, blocker.end_ns), blocker);
 }
 
-/* Returns the key's sum so far. A key that finds no slot competes with each addend alone. */
+/* Returns the key's sum so far. If the table has no room for the key, returns `ns` alone. */
 static uint64_t tally(struct holders *holders, uint64_t key, uint64_t ns)
 {
 	struct tally *slot = &holders->tallies[key * 0x9e3779b97f4a7c15 >> (64 - TALLY_BITS)];

@@ -33,7 +33,10 @@ struct timeline {
 	struct time_bins *samples;
 	GHashTable *threads; /* from key to struct progress */
 
-	/* A wait's blockers can arrive after it, so it is named a generation later. */
+	/*
+	 * A blocker is the part of a hold that made others wait. It can arrive after those waits,
+	 * so they are held back for a generation before their holder is looked up.
+	 */
 	struct holders *holders;
 	GArray *new_waits;
 	GArray *old_waits;
@@ -181,7 +184,10 @@ static struct progress *progress_of(struct timeline *timeline, uint64_t thread)
 		g_hash_table_lookup(timeline->threads, GSIZE_TO_POINTER(thread));
 
 	if (!progress) {
-		/* Exits are not announced. Forgetting costs a live thread two markers at most. */
+		/*
+		 * No span says that a thread has exited, so the table is emptied when full. A live
+		 * thread then misses at most one gap and one "No GIL" marker.
+		 */
 		if (g_hash_table_size(timeline->threads) == MAX_THREADS)
 			g_hash_table_remove_all(timeline->threads);
 		progress = g_new0(struct progress, 1);

@@ -148,7 +148,7 @@ static void clip_start(GArray *pieces, uint64_t start_ns)
 	g_array_remove_range(pieces, 0, gone);
 }
 
-/* Gaps weigh what the report counts beyond the known pieces; the rest lies before or after all. */
+/* Puts the time that the thread's totals have and its pieces lack in its gaps, then at its ends. */
 static void add_unknown(GArray *pieces, const struct report *report,
 			const struct thread_report *thread)
 {

@@ -15,6 +15,7 @@
 #include "model/span.h"
 #include "model/stacks.h"
 
+/* Recordings store the numbers of this file's enums, and recording/fields.c lists its members. */
 enum trace_event_type {
 	TRACE_SEGMENT_BEGIN,
 	TRACE_STRING,

@@ -35,7 +35,7 @@ enum {
 	MAX_INFLATION = 64, /* a block's size over its packed size */
 	MAX_BLOCK_EVENTS = 1 << 16,
 	MAX_BLOCK_COLUMNS = 1 << 10,
-	MAX_SEGMENT_PACKED_SIZE = 256 << 20,
+	MAX_SEGMENT_PACKED_SIZE = 64 << 20,
 	MAX_STRING_SIZE = 1 << 16,
 	MAX_STACK_DEPTH = 2048,
 };
