@@ -7,7 +7,7 @@
 #include "report/names.h"
 #include "report/paragraph.h"
 
-#define COMMAND_COLUMNS 70
+#define COMMAND_COLUMNS 100
 #define NAME_COLUMNS 60
 
 static const struct {

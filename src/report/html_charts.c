@@ -16,7 +16,9 @@ enum {
 	BUCKET_TICKS = 5,
 };
 
-/* The scale is at least one thread, so that a state that hardly occurs does not look large. */
+/* The least height of a chart, so that a state that hardly occurs does not look large. */
+#define MIN_SCALE_THREADS 0.2
+
 static void write_state(FILE *out, const struct state_series *series, enum thread_state state)
 {
 	const double *threads = series->threads[state];
@@ -31,7 +33,7 @@ static void write_state(FILE *out, const struct state_series *series, enum threa
 		      state, flame_words_tone(state), peak, state, SERIES_STEPS,
 		      flame_words_tone(state));
 	for (int step = 0; step < SERIES_STEPS; step++) {
-		double height = threads[step] / fmax(peak, 1);
+		double height = threads[step] / fmax(peak, MIN_SCALE_THREADS);
 
 		if (height >= 0.005)
 			fprintf(out,

@@ -47,7 +47,7 @@ const ROW_PIXELS = 21;
 const SLIM_ROW_PIXELS = 5;
 const LONG_TRUNK = 12;
 const THINNEST_PIXELS = 3;
-const MANY_BOXES = 4000;
+const MANY_BOXES = 2500;
 const ROOT_FRAME = { name: "all", place: "", path: "", style: "root" };
 const THIN_FRAME = { name: "[thin frames]", place: "", path: "", style: "thin" };
 
@@ -322,7 +322,7 @@ class FlameGraph {
       if (node.index < 0 && node !== zoomed) continue;
       let left = start;
       // Many deep stacks would take seconds to draw, so past MANY_BOXES ever fewer go deeper.
-      const thinnest = THINNEST_PIXELS * Math.max(1, (queue.length / MANY_BOXES) ** 4);
+      const thinnest = THINNEST_PIXELS * Math.max(1, (queue.length / MANY_BOXES) ** 6);
       for (const child of this.visibleChildren(node, thinnest * pixel)) {
         queue.push([child, row + 1, left]);
         left += child.width;

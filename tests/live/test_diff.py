@@ -1,12 +1,18 @@
 import json
 import shutil
+from collections.abc import Callable
+from pathlib import Path
 
 from pytest import approx
 
 from support import installed
+from support.child import Workload
+from support.tracer import Gilscope
 
 
-def test_functions_are_matched_after_a_move_and_an_upgrade(gilscope, workload, tmp_path):
+def test_functions_are_matched_after_a_move_and_an_upgrade(
+    gilscope: Gilscope, workload: Callable[..., Workload], tmp_path: Path
+) -> None:
     runs = {"before": ("debian", 600, 200), "after": ("3.13", 100, 200)}
     truths = {}
     for number, (run, (python, *milliseconds)) in enumerate(runs.items()):

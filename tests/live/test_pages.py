@@ -2,6 +2,8 @@
 
 import functools
 import subprocess
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -9,33 +11,36 @@ from pytest import approx
 
 from support import installed
 from support.browser import LAPTOP, PHONE, Browser
+from support.child import Workload
+from support.tracer import Gilscope
 
 MARKUP = "</script><img src=x onerror=alert(1)>]]><!--&\"'"
 SVG = "{http://www.w3.org/2000/svg}"
 FILES = ["run.svg", "run.html", "diff.html"]
+Pages = Callable[[str], Path]
 
 
 @pytest.fixture(scope="module")
-def chromium():
+def chromium() -> Iterator[Browser]:
     started = Browser()
     yield started
     started.driver.quit()
 
 
 @pytest.fixture
-def browser(chromium):
+def browser(chromium: Browser) -> Iterator[Browser]:
     yield chromium
     assert chromium.complaints() == []
 
 
 @pytest.fixture(scope="module")
-def pages(tmp_path_factory):
+def pages(tmp_path_factory: pytest.TempPathFactory) -> Pages:
     """pages(run) is a directory with FILES."""
     writer = installed.ROOT / "build/write-pages"
     assert writer.exists(), f"run make {writer}"
 
     @functools.cache
-    def write(run):
+    def write(run: str) -> Path:
         directory = tmp_path_factory.mktemp(run)
         subprocess.run([writer, run, directory], check=True, timeout=120)
         return directory
@@ -43,11 +48,11 @@ def pages(tmp_path_factory):
     return write
 
 
-def near(share):
+def near(share: float) -> object:
     return approx(share, abs=0.005)
 
 
-def test_svg_is_a_whole_picture_without_scripts(browser, pages):
+def test_svg_is_a_whole_picture_without_scripts(browser: Browser, pages: Pages) -> None:
     path = pages("shop") / "run.svg"
     boxes = {}
     for group in ElementTree.parse(path).find(f"{SVG}g[@id='picture']"):
@@ -71,7 +76,7 @@ def test_svg_is_a_whole_picture_without_scripts(browser, pages):
 
 
 @pytest.mark.parametrize("name, seconds", [("run.svg", 30), ("run.html", 20)])
-def test_zoom_search_and_tooltips(browser, pages, name, seconds):
+def test_zoom_search_and_tooltips(browser: Browser, pages: Pages, name: str, seconds: int) -> None:
     browser.open(pages("shop") / name)
     assert browser.shares()["handle_request"] == near(15 / seconds)
     browser.hover(browser.box("fetch"))
@@ -94,7 +99,7 @@ def test_zoom_search_and_tooltips(browser, pages, name, seconds):
 
 
 @pytest.mark.parametrize("name", ["run.svg", "run.html"])
-def test_keyboard(browser, pages, name):
+def test_keyboard(browser: Browser, pages: Pages, name: str) -> None:
     keys = browser.open(pages("shop") / name).keys
     browser.press("/", keys.TAB, keys.TAB, keys.TAB)
     browser.press(keys.DOWN, keys.DOWN, keys.RIGHT, keys.RIGHT, keys.LEFT, keys.RIGHT)
@@ -107,7 +112,7 @@ def test_keyboard(browser, pages, name):
     assert "export" in browser.shares()
 
 
-def test_finding_leads_to_its_stacks(browser, pages):
+def test_finding_leads_to_its_stacks(browser: Browser, pages: Pages) -> None:
     browser.open(pages("shop") / "run.html")
     assert "fetch" in browser.text("#verdict h1") + browser.text(".lede")
     assert browser.texts(".finding .badge") == ["1. blocked-holding"]
@@ -125,7 +130,7 @@ def test_finding_leads_to_its_stacks(browser, pages):
     assert set(browser.shares()) == {"all", "_worker", "[sleep]"}
 
 
-def test_views_and_filters(browser, pages):
+def test_views_and_filters(browser: Browser, pages: Pages) -> None:
     browser.open(pages("shop") / "run.html")
     totals = {}
     for tab in browser.all("#tabs .view"):
@@ -153,7 +158,7 @@ def test_views_and_filters(browser, pages):
     assert browser.shares()["fetch"] == near(1)
 
 
-def test_tables_and_charts_need_no_script(browser, pages):
+def test_tables_and_charts_need_no_script(browser: Browser, pages: Pages) -> None:
     browser.open(pages("shop") / "run.html", scripts=False)
     waiter = browser.texts("#threads tbody tr:nth-child(2) td")
     assert waiter[:8] == ["waiter (101)", "", "33.3%", "66.7%", "0.0%", "0.0%", "0.0%", "100"]
@@ -163,7 +168,7 @@ def test_tables_and_charts_need_no_script(browser, pages):
     assert "17 stacks" in browser.text("#notes") and "2.00ms" in browser.text("#notes")
 
 
-def test_differential_graph(browser, pages):
+def test_differential_graph(browser: Browser, pages: Pages) -> None:
     browser.open(pages("shop") / "diff.html")
     assert browser.texts("#findings .badge") == ["went"]
     assert browser.texts(".shrank span") == ["all", "handle_request", "ping", "[gil-wait]"]
@@ -175,7 +180,7 @@ def test_differential_graph(browser, pages):
 
 
 @pytest.mark.parametrize("name", ["run.html", "diff.html"])
-def test_themes_and_phones(browser, pages, name):
+def test_themes_and_phones(browser: Browser, pages: Pages, name: str) -> None:
     background = "return getComputedStyle(document.body).backgroundColor"
     light = browser.open(pages("shop") / name).run(background)
     browser.open(pages("markup") / name, PHONE, "dark")
@@ -186,7 +191,7 @@ def test_themes_and_phones(browser, pages, name):
 
 
 @pytest.mark.parametrize("name", FILES)
-def test_names_stay_text(browser, pages, name):
+def test_names_stay_text(browser: Browser, pages: Pages, name: str) -> None:
     browser.open(pages("markup") / name)
     browser.hover(browser.box(f"function{MARKUP}"))
     assert f"/srv/file{MARKUP}" in browser.text("#tip")
@@ -199,7 +204,7 @@ def test_names_stay_text(browser, pages, name):
             assert MARKUP in browser.text(place)
 
 
-def test_a_long_trunk_of_libraries_is_slim_until_zoomed(browser, pages):
+def test_a_long_trunk_of_libraries_is_slim_until_zoomed(browser: Browser, pages: Pages) -> None:
     browser.open(pages("deep") / "run.html")
     assert set(browser.shares()) == {"all", "view", "[on-cpu]"}
     browser.click(browser.all(".box")[1])
@@ -207,12 +212,12 @@ def test_a_long_trunk_of_libraries_is_slim_until_zoomed(browser, pages):
 
 
 @pytest.mark.parametrize("name", FILES)
-def test_empty_run(browser, pages, name):
+def test_empty_run(browser: Browser, pages: Pages, name: str) -> None:
     assert browser.open(pages("empty") / name).text("#status") == "No time to show"
 
 
 @pytest.mark.parametrize("name", FILES)
-def test_50000_stacks_fit_and_keep_their_time(browser, pages, name):
+def test_50000_stacks_fit_and_keep_their_time(browser: Browser, pages: Pages, name: str) -> None:
     path = pages("large") / name
     assert path.stat().st_size < 5_000_000
     total = "30 before, 30 after" if name == "diff.html" else "all: 300s"
@@ -222,7 +227,9 @@ def test_50000_stacks_fit_and_keep_their_time(browser, pages, name):
     assert browser.shares()["hot_leaf"] == near(1)
 
 
-def test_names_of_a_real_process(browser, gilscope, workload, tmp_path):
+def test_names_of_a_real_process(
+    browser: Browser, gilscope: Gilscope, workload: Callable[..., Workload], tmp_path: Path
+) -> None:
     files = [tmp_path / "run.svg", tmp_path / "run.html"]
     target = workload("markup_names.py", MARKUP)
     gilscope.trace("record", target, "-o", files[0], "-o", files[1])

@@ -3,10 +3,12 @@ from pathlib import Path
 
 import pytest
 
+from support.tracer import Gilscope
+
 STALLS = Path(__file__).parent / "recordings/stalls.gilscope"
 
 
-def test_a_recording_does_not_differ_from_itself(gilscope):
+def test_a_recording_does_not_differ_from_itself(gilscope: Gilscope) -> None:
     diff = json.loads(gilscope.run("diff", STALLS, STALLS, "--json").stdout)
     verdict = json.loads(gilscope.run("report", STALLS, "--json").stdout)
     assert diff["schema"] == 1
@@ -35,6 +37,8 @@ def test_a_recording_does_not_differ_from_itself(gilscope):
         (["absent.gilscope", STALLS], 1, "absent.gilscope"),
     ],
 )
-def test_refusals(gilscope, tmp_path, arguments, status, complaint):
+def test_refusals(
+    gilscope: Gilscope, tmp_path: Path, arguments: list[object], status: int, complaint: str
+) -> None:
     assert complaint in gilscope.refusal("diff", *arguments, status=status, cwd=tmp_path)
     assert not list(tmp_path.iterdir())

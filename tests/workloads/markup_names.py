@@ -5,7 +5,7 @@ import sys
 from protocol import Worker, run_workers, spin
 
 
-def compute():
+def compute() -> None:
     spin(0.3)
 
 

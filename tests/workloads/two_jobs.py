@@ -6,12 +6,12 @@ import time
 from protocol import done, ready
 
 
-def render(end):
+def render(end: float) -> None:
     while time.thread_time() < end:
         sum(range(2000))
 
 
-def index(end):
+def index(end: float) -> None:
     while time.thread_time() < end:
         sum(range(2000))
 

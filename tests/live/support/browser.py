@@ -1,11 +1,19 @@
 """Debian's Chromium, for the SVG and HTML files."""
 
+from __future__ import annotations
+
 import json
 import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
 from . import installed
+
+if TYPE_CHECKING:
+    from selenium.webdriver import ActionChains
+    from selenium.webdriver.remote.webelement import WebElement
 
 FLAGS = [
     "--headless",
@@ -22,7 +30,7 @@ PHONE = (390, 800)
 
 
 class Browser:
-    def __init__(self):
+    def __init__(self) -> None:
         webdriver = pytest.importorskip("selenium.webdriver", reason="run tools/setup test")
         options = webdriver.ChromeOptions()
         options.binary_location = installed.tool("chromium")
@@ -36,7 +44,9 @@ class Browser:
         self._actions = lambda: webdriver.ActionChains(self.driver, duration=0)
         self._opened = set()
 
-    def open(self, path, size=LAPTOP, theme="light", scripts=True):
+    def open(
+        self, path: Path, size: tuple[int, int] = LAPTOP, theme: str = "light", scripts: bool = True
+    ) -> Browser:
         command = self.driver.execute_cdp_cmd
         metrics = {"width": size[0], "height": size[1], "deviceScaleFactor": 1, "mobile": False}
         command("Emulation.setDeviceMetricsOverride", metrics)
@@ -48,7 +58,7 @@ class Browser:
         self.driver.get(path.as_uri())
         return self
 
-    def complaints(self):
+    def complaints(self) -> list[str]:
         """Console messages, and requests for anything but the opened files, since the last call."""
         events = [json.loads(e["message"])["message"] for e in self.driver.get_log("performance")]
         requests = [
@@ -59,42 +69,42 @@ class Browser:
         foreign = [url for url in requests if url not in self._opened and url[:5] != "data:"]
         return [entry["message"] for entry in self.driver.get_log("browser")] + foreign
 
-    def run(self, script, *arguments):
+    def run(self, script: str, *arguments: object) -> Any:
         return self.driver.execute_script(script, *arguments)
 
-    def all(self, selector):
+    def all(self, selector: str) -> list[WebElement]:
         return self.driver.find_elements("css selector", selector)
 
-    def one(self, selector):
+    def one(self, selector: str) -> WebElement:
         return self.driver.find_element("css selector", selector)
 
-    def texts(self, selector):
+    def texts(self, selector: str) -> list[str]:
         script = "return [...document.querySelectorAll(arguments[0])].map(e => e.textContent)"
         return self.run(script, selector)
 
-    def text(self, selector):
+    def text(self, selector: str) -> str:
         return self.texts(selector)[0]
 
-    def _reach(self, target):
+    def _reach(self, target: str | WebElement) -> ActionChains:
         element = self.one(target) if isinstance(target, str) else target
         self.run("arguments[0].scrollIntoView({block: 'center'})", element)
         return self._actions().move_to_element(element)
 
-    def click(self, target):
+    def click(self, target: str | WebElement) -> None:
         self._reach(target).click().perform()
 
-    def hover(self, target):
+    def hover(self, target: str | WebElement) -> None:
         self._reach(target).perform()
 
-    def press(self, *keys):
+    def press(self, *keys: str) -> None:
         self._actions().send_keys(*keys).perform()
 
-    def choose(self, selector, text):
+    def choose(self, selector: str, text: str) -> None:
         """Picks the first option of a menu that starts with `text`."""
         options = self.all(f"{selector} option")
         next(each for each in options if each.get_attribute("text").startswith(text)).click()
 
-    def box(self, name):
+    def box(self, name: str) -> WebElement:
         """The first box of the flame graph that is labelled `name`."""
         script = """return [...document.querySelectorAll('.box span')]
             .find(label => label.textContent === arguments[0])?.parentNode"""
@@ -102,7 +112,7 @@ class Browser:
         assert box, f"no {name!r} among {self.texts('.box span')}"
         return box
 
-    def shares(self):
+    def shares(self) -> dict[str, float]:
         """How much of the flame graph's width the labelled boxes of each name take."""
         return self.run(
             """const shares = {}, whole = document.getElementById('boxes').clientWidth;
