@@ -282,11 +282,16 @@ static enum obstacle find_obstacle(struct diagnosis *diagnosis)
 {
 	const struct process_summary *stopped = diagnosis->stopped;
 	const struct report *report = diagnosis->report;
+	uint64_t queued_ns = diagnosis->sum.state_ns[STATE_RUN_QUEUE] +
+			     diagnosis->sum.counters[sleep_counter(SLEEP_STOPPED)];
+	bool worked = reaches(diagnosis->working_ns - MIN(queued_ns, diagnosis->working_ns),
+			      SUPERVISOR_PERCENT, report->end_ns - report->start_ns);
 
 	if (!diagnosis->sum.folded)
 		return OBSTACLE_NO_PROCESS;
 	diagnosis->obstructed = stopped;
-	if (stopped && reaches(stopped->stopped_ns, WHOLLY_STOPPED_PERCENT, stopped->life_ns))
+	if (stopped && reaches(stopped->stopped_ns, WHOLLY_STOPPED_PERCENT, stopped->life_ns) &&
+	    !worked)
 		return OBSTACLE_STOPPED;
 	diagnosis->obstructed = diagnosis_process(diagnosis, 0);
 	if (report->settings.untraced_children &&

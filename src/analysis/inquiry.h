@@ -35,6 +35,7 @@ struct inquiry {
 	uint64_t behind_ns;
 	uint64_t one_cpu_ns;
 	uint64_t unexplained_ns;
+	unsigned turns; /* the number, from 1, of the costliest finding of turn-taking; 0 if none */
 };
 
 /*

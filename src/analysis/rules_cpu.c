@@ -95,6 +95,7 @@ static GPtrArray *busiest_rows(const struct inquiry *inquiry)
 	return rows;
 }
 
+/* If CPUs are not short, a holder that was preempted now and then is part of taking turns. */
 void rules_cpu(struct inquiry *inquiry)
 {
 	const struct process_summary *summary = inquiry->summary;
@@ -115,8 +116,13 @@ void rules_cpu(struct inquiry *inquiry)
 	if (!reaches(cost_ns, LIFE_PERCENT, summary->life_ns) ||
 	    !reaches(cost_ns, WORK_PERCENT, inquiry_work_ns(inquiry, rows)) ||
 	    !reaches(cost_ns, WANTED_PERCENT,
-		     summary->sum.wall_ns - summary->sum.state_ns[STATE_SLEEP]))
+		     summary->sum.wall_ns - summary->sum.state_ns[STATE_SLEEP])) {
+		if (inquiry->turns)
+			g_array_index(inquiry->context->findings, struct finding,
+				      inquiry->turns - 1)
+				.cost_ns += inquiry->behind_ns;
 		return;
+	}
 
 	inquiry_claim(inquiry, queued);
 	busiest = busiest_rows(inquiry);

@@ -131,6 +131,14 @@ static bool is_victim(const struct charges *charges, enum finding_kind kind,
 		       charges->all->state_ns[STATE_GIL_WAIT] / MAX(charges->all->folded, 1));
 }
 
+static enum finding_kind costliest_turns(const struct charges *charges)
+{
+	enum finding_kind kind =
+		charges->cost_ns[FINDING_THRASHING] ? FINDING_THRASHING : FINDING_CPU_BOUND_THREADS;
+
+	return charges->cost_ns[FINDING_CONVOY] > charges->cost_ns[kind] ? FINDING_CONVOY : kind;
+}
+
 static void report(const struct charges *charges, enum finding_kind kind)
 {
 	const GPtrArray *waits = charges->inquiry->rows[VIEW_GIL_WAIT],
@@ -154,6 +162,8 @@ static void report(const struct charges *charges, enum finding_kind kind)
 	finding->held_ns = charges->held_ns[kind];
 	finding->alone_ns = alone_ns;
 	finding->retakes = retakes_ns > finding->culprits.total_ns / 2;
+	if (kind == costliest_turns(charges))
+		charges->inquiry->turns = charges->inquiry->context->findings->len;
 	if (kind == FINDING_BLOCKED_HOLDING)
 		finding->meanwhile = inquiry_meanwhile(charges->inquiry, blamed);
 	if (kind == FINDING_GC)

@@ -42,8 +42,9 @@ struct sleep {
 };
 
 struct waits {
-	GHashTable *sleeps;  /* a set of struct sleep */
-	GHashTable *idle_ns; /* by thread */
+	GHashTable *sleeps;    /* a set of struct sleep */
+	GHashTable *idle_ns;   /* by thread */
+	GHashTable *processes; /* by thread */
 };
 
 static guint sleep_hash(const void *key)
@@ -233,7 +234,7 @@ static const struct thread_report *upstream_of(const struct waits *waits, const 
 		return NULL;
 	waker = g_hash_table_lookup(busy, sleep->woken->peer);
 	/* Between processes, multiprocessing's feeder thread passes on what a busy thread made. */
-	if (!g_ptr_array_find(sleep->woken->process->threads, sleep->woken->peer, NULL))
+	if (g_hash_table_lookup(waits->processes, sleep->woken->peer) != sleep->woken->process)
 		return waker;
 	if (waker != sleep->woken->peer ||
 	    !reaches(waits_working_ns(waits, thread) - thread->state_ns[STATE_RUN_QUEUE] -
@@ -276,9 +277,11 @@ struct waits *waits_new(const struct profile *profile, const struct origins *ori
 
 	waits->sleeps = g_hash_table_new_full(sleep_hash, sleep_equal, g_free, NULL);
 	waits->idle_ns = tally_new();
+	waits->processes = g_hash_table_new(NULL, NULL);
 	for (unsigned i = 0; i < rows->len; i++) {
 		const struct profile_row *row = &g_array_index(rows, struct profile_row, i);
 
+		g_hash_table_insert(waits->processes, (void *)row->thread, (void *)row->process);
 		if (row->state == STATE_SLEEP) {
 			add_row(waits, &evidence, row, origins, contended);
 		} else if (row->state == STATE_ON_CPU) {
@@ -308,6 +311,7 @@ void waits_free(struct waits *waits)
 		return;
 	g_hash_table_unref(waits->sleeps);
 	g_hash_table_unref(waits->idle_ns);
+	g_hash_table_unref(waits->processes);
 	g_free(waits);
 }
 

@@ -128,10 +128,9 @@ def assert_stock_lock(diagnosis, stopwatch, entry_point):
 
 
 def assert_turns(diagnosis, function, true_ns=None):
-    """A thread's clocks cannot tell waiting for the GIL from waiting for a CPU."""
     assert diagnosis.finding("cpu-bound-threads")["function"] == function
     if true_ns:
-        assert diagnosis.cost_ns(*GIL_QUEUES, "cpu-starved") == close_to(true_ns)
+        assert diagnosis.queueing_ns(*GIL_QUEUES) == close_to(true_ns)
 
 
 @pytest.mark.parametrize("planted", ["prices", "stock", "prices stock", "prices stock neighbours"])
@@ -170,11 +169,10 @@ def celery(bookshop, diagnose, tmp_path):
     """celery(pool, *calls) diagnoses a worker while it runs those tasks."""
 
     def run(pool, *calls):
-        stopwatch, running = services.Stopwatch(tmp_path), tmp_path / "running"
+        stopwatch = services.Stopwatch(tmp_path)
         broker = tmp_path / f"broker-{pool}"
         broker.mkdir()
-        running.touch()
-        environment = stopwatch.environment(bookshop, BROKER=broker, RUNNING=running)
+        environment = stopwatch.environment(bookshop, BROKER=broker)
         code = ";".join(["from bookshop.tasks import *", *calls])
         subprocess.run([installed.services(), "-c", code], env=environment, check=True, timeout=60)
         options = f"-A bookshop.tasks worker -P {pool} -c {len(calls)} --without-mingle"
@@ -197,8 +195,7 @@ EXPORTS, RESTOCKS = ["export_catalogue.delay()"] * 3, ["restock.delay(False)"] *
 def test_celery_threads_that_compute(celery):
     diagnosis, stopwatch = celery("threads", *EXPORTS)
     true_ns = stopwatch.off_cpu_ns("export_catalogue", diagnosis)
-    assert diagnosis.finding("cpu-bound-threads")["function"] == "export_catalogue"
-    assert diagnosis.cost_ns("cpu-bound-threads", "cpu-starved") == close_to(true_ns)
+    assert_turns(diagnosis, "export_catalogue", true_ns)
 
 
 def test_celery_tasks_that_share_a_lock(celery):
@@ -258,7 +255,7 @@ def test_threads_of_small_numpy_calls(numpy):
     diagnosis, stopwatch = numpy("nudge", 1, 4, FIRST_IN_LINE, OPENBLAS_NUM_THREADS=1)
     assert diagnosis.named() == {("thrashing", "nudge")}
     true_ns = stopwatch.off_cpu_ns("nudge", diagnosis)
-    assert diagnosis.cost_ns("thrashing", "cpu-starved") == close_to(true_ns)
+    assert diagnosis.queueing_ns("thrashing") == close_to(true_ns)
 
     diagnosis, _ = numpy("nudge", 1, 1, OPENBLAS_NUM_THREADS=1)
     assert diagnosis.gil_findings == []

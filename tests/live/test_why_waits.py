@@ -102,6 +102,15 @@ def test_a_tiny_switch_interval_makes_no_long_hold(diagnose):
     assert "long-hold" not in diagnose("tiny_interval").culprits()
 
 
+def test_the_switch_interval_of_a_command_that_changed_it_and_exited(gilscope, workload):
+    target = workload("troubles.py", "changed_interval")
+    tracer = gilscope.start("why", target, "--json")
+    target.go()
+    diagnosis = Diagnosis(tracer.wait())
+    assert diagnosis.named() == {("convoy", "score")}
+    assert "The switch interval is 30.0ms." in diagnosis.finding("convoy")["evidence"]
+
+
 def test_a_writer_that_takes_the_gil_straight_back(diagnose):
     diagnosis = diagnose("retakes", under=FIRST_IN_LINE)
     assert diagnosis.named() == {("convoy", "write_rows")}

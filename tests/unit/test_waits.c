@@ -298,6 +298,15 @@ static void stopped_time_is_said_to_be_that(void **state)
 	assert_says(*state, "Process 100 was stopped or frozen for 7.00s of 10.0s.");
 }
 
+static void a_stopped_master_does_not_hide_its_workers(void **state)
+{
+	sleeps(*state, add_thread(*state, "master"), "<module>", SLEEP_STOPPED, 10000);
+	assert_says(*state, "No verdict: process 100 is stopped or frozen.");
+	add_process(*state, 200, GIL_SCHEDULER);
+	add_pool_and_log_waiters(*state);
+	assert_says(*state, "frozen for 10.0s of 10.0s. Much working time (53%) goes to queueing");
+}
+
 static bool fails(struct case_file *file, const char *kinds)
 {
 	struct fail_on fail_on = {0};
@@ -351,6 +360,7 @@ int main(void)
 		TEST(a_gil_that_was_not_watched_gets_no_verdict),
 		TEST(a_brief_unreadable_child_does_not_spoil_the_verdict),
 		TEST(stopped_time_is_said_to_be_that),
+		TEST(a_stopped_master_does_not_hide_its_workers),
 		TEST(busy_neighbours_do_not_fail_a_run),
 		TEST(an_unknown_kind_is_refused_with_the_list),
 	};

@@ -229,6 +229,14 @@ def tiny_interval():
     background(nap)
 
 
+def changed_interval():
+    """Changes the interval once the trace has begun, and exits."""
+    sys.setswitchinterval(0.03)
+    background(nap)
+    score(0.5)
+    os._exit(0)
+
+
 def write_rows(buffering):
     with open(os.devnull, "wb", buffering=buffering) as out:
         while True:

@@ -45,6 +45,11 @@ class Diagnosis(dict):
             if each["kind"] in kinds and function in (None, each["function"])
         )
 
+    def queueing_ns(self, *kinds):
+        """Those kinds, and waiting for a CPU, which a thread's clocks cannot tell from them."""
+        queued_ns = sum(each["run_queue_ns"] for each in self["processes"])
+        return self.cost_ns(*kinds) + max(self.cost_ns("cpu-starved"), queued_ns)
+
     def working(self, *states):
         """The entries of `time` that are work, by default on CPU or asleep."""
         states = states or ("on_cpu", "sleep")

@@ -1,4 +1,4 @@
-"""Each task repeats its work until the file $RUNNING is removed."""
+"""Each task repeats its work without end."""
 
 import os
 import textwrap
@@ -20,13 +20,9 @@ app.conf.broker_transport_options = {
 CATALOGUE = "A long title of a book. " * 50
 
 
-def running():
-    return os.path.exists(os.environ["RUNNING"])
-
-
 @app.task
 def export_catalogue():
-    while running():
+    while True:
         with Timed("export_catalogue"):
             end = time.thread_time() + 0.05
             while time.thread_time() < end:
@@ -35,6 +31,6 @@ def export_catalogue():
 
 @app.task
 def restock(repaired):
-    while running():
+    while True:
         work.check_stock(repaired)
         time.sleep(0.001)
