@@ -27,10 +27,8 @@ static __always_inline struct syscall registers_syscall(const struct pt_regs *re
 	return (struct syscall){(__s64)regs->orig_ax, regs->di, regs->si};
 }
 
-static __always_inline void task_syscall_arguments(struct task_struct *task, __u64 arguments[5])
+static __always_inline void registers_arguments(const struct pt_regs *regs, __u64 arguments[5])
 {
-	struct pt_regs *regs = task_registers(task);
-
 	arguments[0] = regs->di;
 	arguments[1] = regs->si;
 	arguments[2] = regs->dx;
@@ -80,10 +78,8 @@ static __always_inline struct syscall registers_syscall(const struct pt_regs *re
 	return (struct syscall){regs->syscallno, regs->orig_x0, regs->regs[1]};
 }
 
-static __always_inline void task_syscall_arguments(struct task_struct *task, __u64 arguments[5])
+static __always_inline void registers_arguments(const struct pt_regs *regs, __u64 arguments[5])
 {
-	struct pt_regs *regs = task_registers(task);
-
 	arguments[0] = regs->orig_x0;
 	arguments[1] = regs->regs[1];
 	arguments[2] = regs->regs[2];
@@ -136,9 +132,10 @@ __noinline int syscall_being_restarted(__u64 first, __u32 second, __u64 address,
 }
 
 /* The system call that the task is in. A restarted one has its original number. */
-static __always_inline struct syscall task_syscall(struct task_struct *task)
+static __always_inline struct syscall task_syscall_in(struct task_struct *task,
+						      const struct pt_regs *registers)
 {
-	struct syscall call = registers_syscall(task_registers(task));
+	struct syscall call = registers_syscall(registers);
 
 	if (call.number == SYSCALL_RESTART)
 		call.number = syscall_being_restarted(
@@ -146,4 +143,9 @@ static __always_inline struct syscall task_syscall(struct task_struct *task)
 			(__u64)BPF_CORE_READ(task, restart_block.futex.uaddr),
 			task->restart_block.futex.val);
 	return call;
+}
+
+static __always_inline struct syscall task_syscall(struct task_struct *task)
+{
+	return task_syscall_in(task, task_registers(task));
 }

@@ -119,15 +119,15 @@ static __always_inline void blame_leave_waiters(struct thread *thread, struct gi
  * since a drop was only free time if the waiter then got the GIL: if another thread took it first,
  * that time goes back for the holder to collect.
  */
-__noinline int blame_settle_waiter(struct thread *thread, struct gil_record *gil,
-				   const struct gil_view *view)
+static __always_inline void blame_settle_waiter(struct thread *thread, struct gil_record *gil,
+						const struct gil_view *view)
 {
 	struct waiter_account *waiter;
 	__u64 waited_ns, excess_ns, free_ns, correction_ns;
 	bool outrun;
 
-	if (!thread || !gil || !view || !thread->waiter.counted_ns)
-		return 0;
+	if (!thread->waiter.counted_ns)
+		return;
 	waiter = &thread->waiter;
 	waited_ns = thread->record.totals.state_ns[STATE_GIL_WAIT] - waiter->waited_before_ns;
 	excess_ns = sub_saturating(waiter->counted_ns, waited_ns);
@@ -149,7 +149,6 @@ __noinline int blame_settle_waiter(struct thread *thread, struct gil_record *gil
 		gil->retaken_number = 0;
 	}
 	waiter->counted_ns = waiter->free_ns = 0;
-	return 0;
 }
 
 static __always_inline void blame_running(struct thread *thread, struct gil_record *gil, __u64 now)
@@ -292,7 +291,7 @@ __noinline int blame_observe(struct thread *thread, struct gil_record *gil,
 	holds = gil_is_held_by(&view->head, thread->tstate);
 	/* Another CPU may have seen a hand-over since this thread's read. */
 	stale = view->now < gil->hold_since_ns && !holds;
-	if (!stale)
+	if (!stale && gil->seen_holder && gil->seen_holder != view->head.last_holder)
 		blame_notice_holder(gil, view->head.last_holder, view->now);
 	blame_take_ended(thread, gil, &gil->ended[0], stack);
 	blame_take_ended(thread, gil, &gil->ended[1], stack);

@@ -94,7 +94,7 @@ __noinline int profile_weigh_cycle(struct thread *thread, struct cycle *cycle)
 		draw_scale_weight(&thread->draw, cycle->in_ns - cycle->out_ns, &event.weight);
 	}
 	profile_add(&event);
-	return 0;
+	return stack_charge(BUDGET_READS_PER_WEIGHT, cycle->end_ns);
 }
 
 static __always_inline void profile_end_cycle(struct thread *thread, struct cycle *cycle)

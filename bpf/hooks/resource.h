@@ -316,11 +316,19 @@ static __always_inline void resource_of_child(struct sleep_query *query, __s32 p
 		resource_search_children(query, (__u64)BPF_CORE_READ(task, group_leader), pid);
 }
 
-static __always_inline struct file *task_file(struct task_struct *task, __u32 fd)
+/* The current task's table is read by plain loads, which cost far less than calls of a helper. */
+static __always_inline struct file *query_file(const struct sleep_query *query, __u32 fd)
 {
+	struct task_struct *task = (struct task_struct *)query->task;
 	struct fdtable table;
 
-	bpf_probe_read_kernel(&table, sizeof(table), BPF_CORE_READ(task, files, fdt));
+	if (query->scratch == RESOURCE_AT_SWITCH) {
+		const struct fdtable *own = bpf_get_current_task_btf()->files->fdt;
+
+		table = (struct fdtable){own->max_fds, own->fd};
+	} else {
+		bpf_probe_read_kernel(&table, sizeof(table), BPF_CORE_READ(task, files, fdt));
+	}
 	return fd < table.max_fds ? kernel_pointer(&table.fd[fd]) : NULL;
 }
 
@@ -334,7 +342,7 @@ __noinline int resource_of_descriptor(struct sleep_query *query, __u32 fd)
 
 	if (!settings.sleep_reasons || !query)
 		return 0;
-	file = task_file((struct task_struct *)query->task, fd);
+	file = query_file(query, fd);
 	if (!file)
 		return 0;
 	inode = BPF_CORE_READ(file, f_inode);

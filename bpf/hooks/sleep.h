@@ -88,12 +88,12 @@ static __always_inline void sleep_examine_subject(struct task_struct *other,
 static __always_inline void sleep_explain(struct task_struct *task, bool is_current,
 					  struct sleep_query *query)
 {
-	__s64 number = task_syscall(task).number;
+	struct pt_regs *registers = task_registers(task);
+	__s64 number = task_syscall_in(task, registers).number;
 	struct sleep_rule rule = sleep_rule_of(number);
 	__u64 arguments[SLEEP_ARGUMENTS];
 
-	task_syscall_arguments(task, arguments);
-	bpf_probe_read_kernel(&query->task, sizeof(query->task), &task); /* makes it a number */
+	registers_arguments(registers, arguments);
 	query->scratch = is_current ? RESOURCE_AT_SWITCH : RESOURCE_AT_ATTACH;
 	query->reason = rule.reason;
 	if (!rule.reason) {
@@ -103,6 +103,8 @@ static __always_inline void sleep_explain(struct task_struct *task, bool is_curr
 		return;
 	}
 	query->tags = sleep_is_timed(rule, arguments) ? IN_TIMED_WAIT : 0;
+	if (rule.subject != SUBJECT_NONE) /* as a number, which a global function can take */
+		query->task = is_current ? bpf_get_current_task() : (__u64)kernel_pointer(&task);
 	sleep_examine_subject(is_current ? NULL : task, query, rule, arguments);
 }
 

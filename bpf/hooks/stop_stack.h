@@ -63,14 +63,12 @@ static __always_inline bool stop_is_shown(const struct thread *thread,
 }
 
 /* At a switch-out with a profile. `python` is NULL unless the GIL was read. Says to walk now. */
-__noinline int stop_begin(struct thread *thread, struct python_process *python,
-			  const struct gil_view *view, int preempted)
+static __always_inline bool stop_begin(struct thread *thread, struct python_process *python,
+				       const struct gil_view *view, bool preempted)
 {
 	__u32 threshold_ns = walk_budget.threshold_ns;
 	bool waits;
 
-	if (!settings.profile || !thread || !view)
-		return false;
 	waits = threshold_ns && !stop_cannot_wait(thread, python, view, preempted);
 	draw_begin(&thread->draw, threshold_ns, waits);
 	if (settings.unwalked_stops && !stop_is_shown(thread, python, view))
@@ -131,7 +129,7 @@ static __always_inline void stop_walk_due(void *ctx, struct task_struct *task,
 {
 	struct python_process *python = python_of(task, thread);
 
-	if (!thread->tstate || (!settings.profile && !thread->wait.start_ns))
+	if (!thread->between_gils)
 		gil_locate(thread, python);
 	thread->offcpu.stack =
 		stop_walk(ctx, thread, python, context, bpf_ktime_get_ns(), thread->clock.out_ns);

@@ -59,6 +59,12 @@ __noinline int switch_find_gil(struct thread *thread, struct python_process *pyt
 	return true;
 }
 
+/* Over the budget a profile uses the cached thread state too, unless it must notice new code. */
+static __always_inline bool is_frugal(void)
+{
+	return walk_budget.threshold_ns && settings.native_frames != NATIVE_ALWAYS;
+}
+
 /* Leaves a wait open if the thread is in one. Returns whether the GIL was read. */
 static __always_inline bool switch_gil(struct task_struct *task, struct thread *thread,
 				       struct python_process *python, struct gil_view *view,
@@ -70,9 +76,12 @@ static __always_inline bool switch_gil(struct task_struct *task, struct thread *
 	bool concerned = false;
 
 	view->futex = may_block ? call.first : 0;
+	if (profile)
+		thread->offcpu.syscall = call.number;
 	/* While the cached thread state is good, the usual GIL needs no look-up of the process. */
-	if (!profile && thread->tstate_credit && !thread->between_gils &&
-	    (may_block ? gil_contains(thread, call.first) : may_retry)) {
+	if (thread->tstate_credit && !thread->between_gils &&
+	    (!profile || (python && is_frugal())) &&
+	    (may_block ? gil_contains(thread, call.first) : profile || may_retry)) {
 		thread->tstate_credit--;
 		view->block = may_block ? gil_block_at(thread, call.first) : BLOCK_NONE;
 		concerned = true;
@@ -131,6 +140,8 @@ static __always_inline void switch_take_stack(void *ctx, struct task_struct *tas
 	if (settings.profile) {
 		if (!stop_begin(thread, python, view, preempted))
 			return;
+		if (thread->draw.threshold_ns && !thread->between_gils)
+			gil_locate(thread, python);
 	} else {
 		thread->offcpu.stack = STACK_UNWALKED;
 		if (!thread->loop.sleeping || walk_budget.resume_hook != RESUME_NONE)
@@ -179,7 +190,8 @@ static __always_inline void switch_out(void *ctx, struct task_struct *task, stru
 	if (stacks)
 		switch_take_stack(ctx, task, thread, python, &view, preempted);
 	if (profile) {
-		thread->offcpu.syscall = task_syscall(task).number;
+		if (!settings.gil)
+			thread->offcpu.syscall = task_syscall(task).number;
 		thread->offcpu.tags = 0;
 		profile_switch_out(thread, python, &view);
 	}

@@ -7,16 +7,11 @@
  * Whether the current task's own system call runs this wake-up, and not an interrupt that landed on
  * it. Interrupts use another stack, except on x86 from user mode, where no call is in progress.
  */
-static __always_inline bool is_own_call(void *ctx, struct task_struct *task)
+static __always_inline bool is_own_call(void *ctx, struct task_struct *task,
+					const struct pt_regs *registers)
 {
-	__u64 here, top;
-	void *pointers[] = {ctx, task_registers(task)};
-
-	/* The verifier forbids comparing these pointers, so copy them into numbers. */
-	bpf_probe_read_kernel(&here, sizeof(here), &pointers[0]);
-	bpf_probe_read_kernel(&top, sizeof(top), &pointers[1]);
-	return task_syscall(task).number >= 0 && here < top &&
-	       here > (__u64)BPF_CORE_READ(task, stack);
+	return registers_syscall(registers).number >= 0 && ctx < (void *)registers &&
+	       ctx > task->stack;
 }
 
 /* The sleeps that another thread ends by what it does, and not by a signal or an interrupt. */
@@ -49,12 +44,14 @@ static __always_inline void waking_record_waker(void *ctx, struct thread *sleepe
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *waker;
+	struct pt_regs *registers;
 	bool has_waker;
 
 	if (sleeper->clock.in_ns || !(settings.timeline || sleeper->clock.sleep_reason))
 		return;
-	has_waker = sleep_has_waker(sleeper, task_syscall(task).number);
-	if (!(settings.timeline || has_waker) || !is_own_call(ctx, task))
+	registers = task_registers(task);
+	has_waker = sleep_has_waker(sleeper, registers_syscall(registers).number);
+	if (!(settings.timeline || has_waker) || !is_own_call(ctx, task, registers))
 		return;
 	waker = thread_of(task);
 	if (settings.timeline)
@@ -70,18 +67,20 @@ static __always_inline void waking_record_waker(void *ctx, struct thread *sleepe
 static __always_inline void waking_record_drop(void *ctx, struct thread *sleeper)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct thread *waker = thread_of(task);
+	struct thread *waker;
 	struct python_process *python;
 	struct gil_record *gil;
 	struct syscall call;
 	__u64 now, stack = STACK_NONE;
 
-	if (!waker)
+	if (!sleeper->wait.start_ns || sleeper->wait.block != BLOCK_TAKE)
 		return;
 	call = task_syscall(task);
-	if (!sleeper->wait.start_ns || sleeper->wait.block != BLOCK_TAKE ||
-	    call.number != SYSCALL_FUTEX || call.first != sleeper->wait.futex ||
-	    is_futex_wait(&call) || waker->record.identity.image != sleeper->record.identity.image)
+	if (call.number != SYSCALL_FUTEX || call.first != sleeper->wait.futex ||
+	    is_futex_wait(&call))
+		return;
+	waker = thread_of(task);
+	if (!waker || waker->record.identity.image != sleeper->record.identity.image)
 		return;
 	python = python_of(task, waker);
 	if (!python)

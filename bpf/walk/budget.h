@@ -7,14 +7,12 @@
 
 #include "abi/budget.h"
 
-#define BUDGET_READS_PER_MS 120ULL
-#define BUDGET_READS_PER_WALK 12 /* what a walk and its weight cost besides their reads */
+/* The rest of the work, in reads that take as long. */
+#define BUDGET_READS_PER_WALK 5
+#define BUDGET_READS_PER_WEIGHT 4
 
 /* The threshold moves after this long, or once this long's budget is spent. */
 #define BUDGET_PERIOD_MS 200
-
-/* A burst may spend this long's budget before any stop is sampled. */
-#define BUDGET_BURST_MS 2000
 
 #define MIN_THRESHOLD_NS (4 * NS_PER_US)
 #define FIRST_THRESHOLD_NS (100 * NS_PER_US)
@@ -28,8 +26,7 @@ static __always_inline __u64 budget_next_threshold(const struct walk_budget *bud
 	__u64 threshold = budget->threshold_ns;
 
 	if (!threshold)
-		return budget->debt > BUDGET_BURST_MS * BUDGET_READS_PER_MS ? FIRST_THRESHOLD_NS
-									    : 0;
+		return budget->debt > BUDGET_BURST_READS ? FIRST_THRESHOLD_NS : 0;
 	if (spent > allowed * MAX_THRESHOLD_GROWTH)
 		threshold *= MAX_THRESHOLD_GROWTH;
 	else
@@ -40,7 +37,8 @@ static __always_inline __u64 budget_next_threshold(const struct walk_budget *bud
 }
 
 /* Any CPU may call this. The one that ends a period is the only writer of the threshold. */
-static __always_inline void budget_spend(struct walk_budget *budget, __u64 reads, __u64 now)
+static __always_inline void budget_spend(struct walk_budget *budget, __u64 reads, __u64 now,
+					 bool can_sample)
 {
 	__u64 start_ns = budget->period_start_ns;
 	__u64 spent = __sync_add_and_fetch(&budget->spent, reads);
@@ -54,9 +52,9 @@ static __always_inline void budget_spend(struct walk_budget *budget, __u64 reads
 	spent = __sync_lock_test_and_set(&budget->spent, 0);
 	allowed = (now - start_ns) / (NS_PER_MS / BUDGET_READS_PER_MS) + 1;
 	budget->debt = budget->debt + spent > allowed ? budget->debt + spent - allowed : 0;
-	threshold = budget_next_threshold(budget, spent, allowed);
-	if (budget->debt > BUDGET_BURST_MS * BUDGET_READS_PER_MS)
-		budget->debt = BUDGET_BURST_MS * BUDGET_READS_PER_MS;
+	threshold = can_sample ? budget_next_threshold(budget, spent, allowed) : 0;
+	if (budget->debt > BUDGET_BURST_READS)
+		budget->debt = BUDGET_BURST_READS;
 	if (budget->threshold_ns > budget->highest_threshold_ns)
 		budget->highest_threshold_ns = budget->threshold_ns;
 	budget->threshold_ns = threshold;

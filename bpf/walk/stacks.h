@@ -239,13 +239,11 @@ __noinline __u64 stack_identify(struct stack_scratch *scratch, const struct mach
 	return id;
 }
 
-/* Other walks cost nothing here, but let the threshold fall once stops have become rare. */
-__noinline int stack_charge(const struct stack_scratch *scratch)
+__noinline int stack_charge(__u64 reads, __u64 now)
 {
-	if (settings.profile && scratch && walk_budget.resume_hook != RESUME_NONE)
-		budget_spend(&walk_budget,
-			     scratch->request.budgeted ? BUDGET_READS_PER_WALK + scratch->cost : 0,
-			     scratch->request.now);
+	if (walk_is_enabled() && !settings.exact)
+		budget_spend(&walk_budget, reads, now,
+			     settings.profile && walk_budget.resume_hook != RESUME_NONE);
 	return 0;
 }
 
@@ -294,6 +292,7 @@ static __always_inline __u64 stack_capture(void *ctx, const struct stack_request
 		if (machine)
 			walk_machine_stacks(ctx, scratch, machine, python);
 	}
-	stack_charge(scratch);
+	/* Other walks cost nothing here, but let the threshold fall once stops have become rare. */
+	stack_charge(request->budgeted ? BUDGET_READS_PER_WALK + scratch->cost : 0, request->now);
 	return stack_identify(scratch, machine, memo);
 }

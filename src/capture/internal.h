@@ -12,6 +12,7 @@ struct capture {
 	struct gilscope_bpf *bpf;
 	struct ring_buffer *ring;
 	int64_t drain_allowance; /* in bytes */
+	bool tried_resume_hook;
 	struct unwind_sink *unwind_sink;
 	GPtrArray *samplers; /* struct bpf_link */
 	GThreadPool *detacher;
@@ -20,9 +21,9 @@ struct capture {
 
 int capture_attach_samplers(struct capture *capture);
 
-/* Before loading, and after attaching the other programs. See enum resume_hook. */
+/* See enum resume_hook. The first is called before loading. */
 void capture_choose_resume_hook(struct gilscope_bpf *bpf, const struct settings *settings);
-void capture_attach_resume_hook(struct gilscope_bpf *bpf);
+void capture_attach_resume_hook_if_due(struct capture *capture);
 
 void uprobe_worker_free(struct uprobe_worker *worker);
 

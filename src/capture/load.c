@@ -101,7 +101,6 @@ static int attach(struct capture *capture)
 	if (error)
 		return log_failure(error, "run again with -v for the reason",
 				   "cannot attach to the scheduler");
-	capture_attach_resume_hook(bpf);
 	return needs_samples(&options->settings) ? capture_attach_samplers(capture) : 0;
 }
 

@@ -16,6 +16,7 @@ int capture_fd(const struct capture *capture)
 
 bool capture_drain(struct capture *capture)
 {
+	capture_attach_resume_hook_if_due(capture);
 	capture->drain_allowance = bpf_map__max_entries(capture->bpf->maps.events);
 	return ring_buffer__consume(capture->ring) >= 0;
 }

@@ -36,27 +36,30 @@ void capture_choose_resume_hook(struct gilscope_bpf *bpf, const struct settings 
 	bpf_program__set_autoload(bpf->progs.on_resume, has_tracepoint);
 	bpf_program__set_autoload(bpf->progs.on_schedule_return,
 				  wanted && !has_tracepoint && can_load_fexit());
-	/* It can load and still not attach, as on arm64 before Linux 6.4. */
+	bpf_program__set_autoattach(bpf->progs.on_resume, false);
 	bpf_program__set_autoattach(bpf->progs.on_schedule_return, false);
 }
 
-void capture_attach_resume_hook(struct gilscope_bpf *bpf)
+/* Every task on the machine pays for the hook, so it is attached only when it begins to matter. */
+void capture_attach_resume_hook_if_due(struct capture *capture)
 {
-	static const char *const names[] = {
-		[RESUME_NONE] = "none, so stacks are walked at every switch",
-		[RESUME_SCHEDULE] = ("fexit/" RESUME_FUNCTION),
-		[RESUME_ALWAYS] = RESUME_TRACEPOINT,
-	};
-	enum resume_hook hook = RESUME_NONE;
+	struct gilscope_bpf *bpf = capture->bpf;
+	struct walk_budget *budget = &bpf->bss->walk_budget;
 
+	if (capture->tried_resume_hook || budget->debt < BUDGET_BURST_READS / 2)
+		return;
+	capture->tried_resume_hook = true;
+	if (bpf_program__autoload(bpf->progs.on_resume))
+		bpf->links.on_resume = bpf_program__attach(bpf->progs.on_resume);
+	/* This can load and still not attach, as on arm64 before Linux 6.4. */
 	if (bpf_program__autoload(bpf->progs.on_schedule_return))
 		bpf->links.on_schedule_return = bpf_program__attach(bpf->progs.on_schedule_return);
-	if (bpf->links.on_schedule_return)
-		hook = RESUME_SCHEDULE;
-	else if (bpf->links.on_resume)
-		hook = RESUME_ALWAYS;
-	bpf->bss->walk_budget.resume_hook = hook;
-	log_debug("hook at resume: %s", names[hook]);
+	if (bpf->links.on_resume)
+		budget->resume_hook = RESUME_ALWAYS;
+	else if (bpf->links.on_schedule_return)
+		budget->resume_hook = RESUME_SCHEDULE;
+	else
+		log_debug("no hook runs as a thread resumes, so every stop is walked");
 }
 
 void capture_forget_stacks(struct capture *capture)

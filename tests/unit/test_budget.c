@@ -11,7 +11,7 @@
 #include "walk/budget.h"
 #include "walk/draw.h"
 
-#define READS_PER_WALK 100
+#define READS_PER_WALK 50
 #define WALKS_PER_SECOND (1000 * BUDGET_READS_PER_MS / READS_PER_WALK)
 
 struct simulation {
@@ -30,7 +30,7 @@ static uint64_t run(struct simulation *s, uint64_t seconds, uint64_t per_second,
 		draw_begin(&s->draw, s->budget.threshold_ns, true);
 		draw_end(&s->draw, length_ns, 0);
 		if (draw_has_weight(&s->draw)) {
-			budget_spend(&s->budget, READS_PER_WALK, s->now);
+			budget_spend(&s->budget, READS_PER_WALK, s->now, true);
 			walks++;
 		}
 	}

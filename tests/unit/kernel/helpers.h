@@ -26,6 +26,7 @@
 #undef BPF_CORE_READ_BITFIELD_PROBED
 #define BPF_CORE_READ_BITFIELD_PROBED(pointer, field) ((pointer)->field)
 
+#define bpf_get_current_task() ((__u64)fake_get_current_task())
 #define bpf_get_current_task_btf fake_get_current_task
 #define bpf_get_prandom_u32 fake_get_prandom_u32
 #define bpf_get_smp_processor_id() 0
