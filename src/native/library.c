@@ -12,12 +12,15 @@
 #include "native/table.h"
 
 #define MAX_VDSO_BYTES (1 << 20)
+/* For the symbols and rows of all libraries. Each stays until its library is unloaded. */
+#define MAX_KEPT_BYTES (20 << 20)
 
 struct libraries {
 	struct unwind_sink *sink;
 	GHashTable *by_identity;
 	uint32_t last_table;
 	uint64_t refused;
+	size_t kept_bytes;
 };
 
 struct libraries *libraries_new(struct unwind_sink *sink)
@@ -172,6 +175,7 @@ void library_unref(struct library *library)
 	if (!library || --library->references)
 		return;
 	g_hash_table_remove(library->owner->by_identity, library->identity);
+	library->owner->kept_bytes -= library->kept_bytes;
 	remove_table(library);
 	symbols_free(library->symbols);
 	g_clear_pointer(&library->rows, g_array_unref);
@@ -181,10 +185,26 @@ void library_unref(struct library *library)
 	g_free(library);
 }
 
+static bool may_keep(struct library *library, size_t bytes)
+{
+	struct libraries *libraries = library->owner;
+
+	if (libraries->kept_bytes + bytes > MAX_KEPT_BYTES) {
+		libraries->refused++;
+		return false;
+	}
+	libraries->kept_bytes += bytes;
+	library->kept_bytes += bytes;
+	return true;
+}
+
 const GArray *library_rows(struct library *library)
 {
-	if (!library->rows)
-		library->rows = table_build(library->file);
+	if (library->rows)
+		return library->rows;
+	library->rows = table_build(library->file);
+	if (library->rows && !may_keep(library, library->rows->len * sizeof(struct unwind_row)))
+		g_clear_pointer(&library->rows, g_array_unref);
 	if (!library->rows)
 		library->rows = g_array_new(false, false, sizeof(struct unwind_row));
 	return library->rows;
@@ -192,7 +212,11 @@ const GArray *library_rows(struct library *library)
 
 const char *library_symbol(struct library *library, uint64_t address)
 {
-	if (!library->symbols)
+	if (!library->symbols_tried) {
+		library->symbols_tried = true;
 		library->symbols = symbols_load(library->file, library->debug_file);
-	return symbols_find(library->symbols, address);
+		if (!may_keep(library, symbols_bytes(library->symbols)))
+			g_clear_pointer(&library->symbols, symbols_free);
+	}
+	return library->symbols ? symbols_find(library->symbols, address) : NULL;
 }

@@ -17,6 +17,8 @@ struct library {
 	uint32_t pages;		     /* how many the sink holds */
 	GArray *rows;		     /* for library_rows() */
 	struct symbols *symbols;     /* for library_symbol() */
+	bool symbols_tried;
+	size_t kept_bytes; /* in those two */
 };
 
 /* `sink` may be NULL. Release every library before freeing the set. */

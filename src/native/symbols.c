@@ -9,6 +9,7 @@
 #define MAX_ENTRIES (4 << 20)
 #define MAX_FUNCTIONS (1 << 20)
 #define MAX_NAME_BYTES 1024
+#define MAX_CACHED_NAMES 1024
 #define ENTRIES_PER_READ 1024
 #define MAX_CANDIDATES 32 /* aliases, and functions that lie inside others */
 
@@ -154,6 +155,11 @@ void symbols_free(struct symbols *symbols)
 	g_free(symbols);
 }
 
+size_t symbols_bytes(const struct symbols *symbols)
+{
+	return symbols->functions->len * sizeof(struct symbol);
+}
+
 /* "" if it cannot be read. */
 static const char *name_of(const struct symbols *symbols, unsigned index)
 {
@@ -217,6 +223,8 @@ const char *symbols_find(const struct symbols *symbols, uint64_t address)
 	const char *best_name = NULL;
 	size_t best_rank = SIZE_MAX;
 
+	if (g_hash_table_size(symbols->names) > MAX_CACHED_NAMES)
+		g_hash_table_remove_all(symbols->names);
 	for (unsigned i = after; i-- > 0 && after - i <= MAX_CANDIDATES;) {
 		const char *name;
 		size_t rank;

@@ -12,23 +12,6 @@
 #define ATTEMPTS 3
 #define RETRY_DELAY_US 1000
 
-uint64_t python_read_pointer(const struct python *python, uint64_t address)
-{
-	uint64_t value;
-
-	return process_read(python->process, address, &value, sizeof(value)) ? 0 : value;
-}
-
-uint64_t python_interpreter_gil(const struct python *python, uint64_t interpreter)
-{
-	const struct python_offsets *offsets = &python->offsets;
-	uint64_t gil = offsets->interp_gil == NO_FIELD
-			       ? python->symbols.runtime + offsets->runtime_gil
-			       : python_read_pointer(python, interpreter + offsets->interp_gil);
-
-	return gil ? gil + offsets->event.gil_head : 0;
-}
-
 static int check_gil(const struct python *python)
 {
 	const struct python_layout *layout = &python->offsets.event;

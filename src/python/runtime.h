@@ -29,7 +29,12 @@ struct python {
 };
 
 /* The pointer at an address, or 0 if it cannot be read. */
-uint64_t python_read_pointer(const struct python *python, uint64_t address);
+static inline uint64_t python_read_pointer(const struct python *python, uint64_t address)
+{
+	uint64_t value;
+
+	return process_read(python->process, address, &value, sizeof(value)) ? 0 : value;
+}
 
 /* Fills in the version text and `build`. -ENOTSUP for an alpha or beta, -EAGAIN if not yet told. */
 int python_read_version(struct python *python, const struct published_offsets *published,

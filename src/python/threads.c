@@ -23,6 +23,16 @@ GArray *python_interpreters(const struct python *python)
 	return interpreters;
 }
 
+uint64_t python_interpreter_gil(const struct python *python, uint64_t interpreter)
+{
+	const struct python_offsets *offsets = &python->offsets;
+	uint64_t gil = offsets->interp_gil == NO_FIELD
+			       ? python->symbols.runtime + offsets->runtime_gil
+			       : python_read_pointer(python, interpreter + offsets->interp_gil);
+
+	return gil ? gil + offsets->event.gil_head : 0;
+}
+
 static uint64_t word_at(const char *bytes, size_t offset)
 {
 	uint64_t word;

@@ -1,9 +1,10 @@
 /* Gives names to the frames of one stack, after reading whatever BPF could not. */
 #pragma once
 
+#include "native/native.h"
 #include "python/walker.h"
+#include "resolve/blocked_thread.h"
 #include "resolve/codes.h"
-#include "resolve/resolver.h"
 
 struct namer {
 	struct stack_table *stacks;

@@ -5,6 +5,7 @@
 #include "model/stacks.h"
 #include "native/native.h"
 #include "python/python.h"
+#include "resolve/blocked_thread.h"
 
 struct resolver;
 
@@ -43,16 +44,6 @@ void resolver_handle_record(struct resolver *resolver, const void *record, size_
 
 /* EMPTY_STACK for STACK_NONE, and a LABEL_LOST frame for an id that was never defined. */
 uint32_t resolver_stack(struct resolver *resolver, uint64_t stack_id);
-
-struct blocked_thread {
-	uint64_t image;
-	int tid;
-	uint64_t thread_pointer;
-	uint64_t since_ns; /* optional: blocked since then, which lets walks share their reads */
-	struct user_registers registers;
-	bool native_frames;
-	bool kernel_frames;
-};
 
 /* Walks a thread from user space, without pausing it. */
 uint32_t resolver_walk_thread(struct resolver *resolver, const struct blocked_thread *thread);

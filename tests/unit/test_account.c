@@ -166,6 +166,67 @@ static void a_lock_wait_over_three_segments_is_all_its_wakers(void **state)
 		2);
 }
 
+static void add_short_stops(struct stream *stream, const char *function, uint64_t thread,
+			    uint64_t ns)
+{
+	add_weight(stream, function,
+		   (struct trace_weight){.thread = thread,
+					 .tags = IN_SHORT_STOP,
+					 .state_ns[STATE_SLEEP] = ns,
+					 .blame = ns});
+}
+
+static void end_sampled(struct stream *stream)
+{
+	stream->now += NS_PER_SECOND;
+	SEND(stream, TRACE_SEGMENT_END, .end = {stream->now, 10 * MS});
+}
+
+static void only_estimates_are_scaled_to_the_totals(void **state)
+{
+	struct stream *stream = *state;
+
+	begin(stream);
+	add_weight(stream, "rare",
+		   (struct trace_weight){.thread = 1, .state_ns[STATE_SLEEP] = 20 * MS});
+	add_short_stops(stream, "often", 1, 300 * MS);
+	add_short_stops(stream, "seldom", 1, 100 * MS);
+	add_thread(stream, (struct trace_thread){.key = 1,
+						 .state_ns[STATE_SLEEP] = 820 * MS,
+						 .counters[COUNTER_SHORT_STOP_BLAME_NS] = 40 * MS});
+	add_thread(stream, (struct trace_thread){.key = 2, .state_ns[STATE_GIL_WAIT] = 40 * MS});
+	end_sampled(stream);
+	assert_int_equal(take(stream)->exact_stop_ns, 10 * MS);
+	assert_int_equal(weight_of(stream, VIEW_OFFCPU, "rare"), 20 * MS);
+	assert_int_equal(weight_of(stream, VIEW_OFFCPU, "often"), 600 * MS);
+	assert_int_equal(weight_of(stream, VIEW_OFFCPU, "seldom"), 200 * MS);
+	assert_int_equal(weight_of(stream, VIEW_GIL_BLAME, "often"), 30 * MS);
+	assert_int_equal(weight_of(stream, VIEW_OFFCPU, "[not sampled]"), 40 * MS);
+}
+
+/* One in ten of the brief threads has a stop drawn. The long-lived one must not lend its own. */
+static void threads_with_no_drawn_stop_borrow_from_their_like(void **state)
+{
+	struct stream *stream = *state;
+
+	begin(stream);
+	for (uint64_t key = 1; key <= 101; key++) {
+		bool is_brief = key <= 100;
+
+		if (key % 10 == 1)
+			add_short_stops(stream, is_brief ? "request" : "poll", key,
+					is_brief ? 10 * MS : 900 * MS);
+		add_thread(stream, (struct trace_thread){.key = key,
+							 .creator_stack = stack_of(stream, "serve"),
+							 .state_ns[STATE_SLEEP] =
+								 is_brief ? MS : 900 * MS});
+	}
+	end_sampled(stream);
+	take(stream);
+	assert_int_equal(weight_of(stream, VIEW_OFFCPU, "request"), 100 * MS);
+	assert_int_equal(weight_of(stream, VIEW_OFFCPU, "poll"), 900 * MS);
+}
+
 static void sleep_without_a_weight_is_lost_and_not_spread(void **state)
 {
 	struct stream *stream = *state;
@@ -342,6 +403,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(samples_split_cpu_time_over_segments),
 		TEST(a_lock_wait_over_three_segments_is_all_its_wakers),
+		TEST(only_estimates_are_scaled_to_the_totals),
+		TEST(threads_with_no_drawn_stop_borrow_from_their_like),
 		TEST(sleep_without_a_weight_is_lost_and_not_spread),
 		TEST(blame_that_does_not_match_the_waiting_is_admitted),
 		TEST(a_gap_counts_only_where_there_may_be_a_gil),
