@@ -10,6 +10,10 @@
 #include "base/saturating.h"
 #include "model/sums.h"
 
+/* Thousands of exited processes keep a row, so past this many their command lines are cut. */
+#define MAX_WHOLE_COMMAND_LINES 500
+#define CUT_COMMAND_LINE_BYTES 200
+
 struct account {
 	struct account_options options;
 	struct definitions definitions;
@@ -88,6 +92,17 @@ static void end_segment(struct account *account, const struct trace_segment_end 
 	definitions_reset(&account->definitions);
 }
 
+static void cut_command_line(struct process_report *row)
+{
+	g_autofree char *whole = NULL;
+
+	if (!row->cmdline || strlen(row->cmdline) <= CUT_COMMAND_LINE_BYTES)
+		return;
+	whole = row->cmdline;
+	*g_utf8_prev_char(whole + CUT_COMMAND_LINE_BYTES + 1) = '\0';
+	row->cmdline = g_strconcat(whole, "...", NULL);
+}
+
 static void add_process(struct account *account, const struct trace_process *event)
 {
 	struct process_report *row = tally_process(&account->tally, event->key)->row;
@@ -97,6 +112,8 @@ static void add_process(struct account *account, const struct trace_process *eve
 	set_text(&row->comm, string_of(account, event->comm) ?: "");
 	set_text(&row->cmdline, string_of(account, event->cmdline));
 	set_text(&row->python, string_of(account, event->python));
+	if (event->exited && account->tally.processes->len > MAX_WHOLE_COMMAND_LINES)
+		cut_command_line(row);
 	row->exited = event->exited;
 	row->gil = event->gil;
 	row->switch_interval_ns = event->switch_interval_ns;

@@ -37,13 +37,8 @@ static void fold_thread(struct tally *tally, struct process_tally *process,
 	if (thread->weights)
 		weights = g_ptr_array_ref(thread->weights);
 	tally_drop_thread(tally, thread); /* first, to make room for its weights */
-	for (unsigned i = 0; weights && i < weights->len; i++) {
-		struct stack_weight *weight = weights->pdata[i];
-
-		if (!tally_find_thread(tally, weight->waker))
-			weight->waker = weight->waker ? WAKER_FOLDED : 0;
-		tally_add_weight(tally, sum, WEIGHT_STOPS, weight);
-	}
+	for (unsigned i = 0; weights && i < weights->len; i++)
+		tally_add_weight(tally, sum, WEIGHT_STOPS, weights->pdata[i]);
 }
 
 static void fold_marked(struct tally *tally, struct process_tally *process, GHashTable *marked)
@@ -53,7 +48,8 @@ static void fold_marked(struct tally *tally, struct process_tally *process, GHas
 	for (unsigned i = 0; i < process->threads->len; i++) {
 		struct thread_tally *thread = process->threads->pdata[i];
 
-		if (g_hash_table_remove(marked, thread))
+		if (g_hash_table_contains(marked, GSIZE_TO_POINTER(thread->row->key)) &&
+		    thread != process->folded)
 			fold_thread(tally, process, thread);
 		else
 			process->threads->pdata[kept++] = thread;
@@ -100,18 +96,38 @@ static GPtrArray *list_exited(const struct tally *tally)
 	return exited;
 }
 
+/* How many of the first threads stay within these limits, and at least MIN_EXITED_THREADS_KEPT. */
+static unsigned count_within(const GPtrArray *exited, unsigned max_threads, unsigned max_weights)
+{
+	unsigned count = 0, weights = 0;
+
+	for (; count < MIN(exited->len, max_threads); count++) {
+		const struct thread_tally *thread = exited->pdata[count];
+
+		weights += thread->weights ? thread->weights->len : 0;
+		if (weights > max_weights && count >= MIN_EXITED_THREADS_KEPT)
+			break;
+	}
+	return count;
+}
+
 void folding_apply(struct tally *tally)
 {
 	g_autoptr(GPtrArray) exited = list_exited(tally);
 	g_autoptr(GHashTable) marked = NULL;
 	unsigned kept = 0;
 
-	if (exited->len <= 2 * EXITED_THREADS_KEPT)
+	if (count_within(exited, 2 * EXITED_THREADS_KEPT, 2 * EXITED_WEIGHTS_KEPT) == exited->len)
 		return;
 	g_ptr_array_sort(exited, by_significance);
 	marked = g_hash_table_new(NULL, NULL);
-	for (unsigned i = EXITED_THREADS_KEPT; i < exited->len; i++)
-		g_hash_table_add(marked, exited->pdata[i]);
+	for (unsigned i = count_within(exited, EXITED_THREADS_KEPT, EXITED_WEIGHTS_KEPT);
+	     i < exited->len; i++) {
+		const struct thread_tally *thread = exited->pdata[i];
+
+		g_hash_table_add(marked, GSIZE_TO_POINTER(thread->row->key));
+	}
+	tally_fold_wakers(tally, marked);
 	tally->report->losses[LOSS_FOLDED_THREADS] += g_hash_table_size(marked);
 
 	/* Folding may add a summary to the end of the list. */

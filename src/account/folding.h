@@ -3,8 +3,13 @@
 
 #include "account/tally.h"
 
-/* At least this many of the exited threads that did most keep a row of their own. */
+/*
+ * The exited threads that did most keep a row of their own: this many, or fewer if their weights
+ * would leave no room for those of later threads.
+ */
 #define EXITED_THREADS_KEPT 5000
+#define EXITED_WEIGHTS_KEPT (MAX_WEIGHTS / 4)
+#define MIN_EXITED_THREADS_KEPT 500
 
-/* Does nothing until twice that many have exited. Call it between segments. */
+/* Does nothing until there are twice as many threads or weights. Call it between segments. */
 void folding_apply(struct tally *tally);

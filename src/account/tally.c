@@ -172,8 +172,8 @@ static void add_amounts(struct stack_weight *sum, const struct stack_weight *par
 	sum->longest_ns = MAX(sum->longest_ns, part->longest_ns);
 }
 
-static void merge_weight(struct tally *tally, struct thread_tally *thread,
-			 struct stack_weight weight)
+static void add_to_sum(struct tally *tally, struct thread_tally *thread,
+		       const struct stack_weight *weight)
 {
 	struct stack_weight *sum;
 
@@ -181,23 +181,56 @@ static void merge_weight(struct tally *tally, struct thread_tally *thread,
 		thread->weights = g_ptr_array_new_with_free_func(g_free);
 		thread->weight_index = g_hash_table_new(weight_hash, weight_equal);
 	}
-	sum = g_hash_table_lookup(thread->weight_index, &weight);
-	if (!sum && tally->weight_count >= MAX_WEIGHTS) {
+	sum = g_hash_table_lookup(thread->weight_index, weight);
+	if (sum) {
+		add_amounts(sum, weight);
+		return;
+	}
+	sum = g_memdup2(weight, sizeof(*weight));
+	g_ptr_array_add(thread->weights, sum);
+	g_hash_table_add(thread->weight_index, sum);
+	tally->weight_count++;
+}
+
+static void merge_weight(struct tally *tally, struct thread_tally *thread,
+			 struct stack_weight weight)
+{
+	if (tally->weight_count >= MAX_WEIGHTS &&
+	    !(thread->weights && g_hash_table_contains(thread->weight_index, &weight))) {
 		tally->report->losses[LOSS_STACKS_PAST_LIMIT]++;
 		weight.stack = stack_push_label(tally->stacks, EMPTY_STACK, LABEL_PAST_LIMIT);
 		weight.waker_stack = EMPTY_STACK;
 		weight.waker = 0;
 		weight.resource = NULL;
-		sum = g_hash_table_lookup(thread->weight_index, &weight);
 	}
-	if (sum) {
-		add_amounts(sum, &weight);
+	add_to_sum(tally, thread, &weight);
+}
+
+static void fold_wakers_of(struct tally *tally, struct thread_tally *thread, GHashTable *keys)
+{
+	g_autoptr(GPtrArray) weights = g_steal_pointer(&thread->weights);
+
+	if (!weights)
 		return;
+	g_clear_pointer(&thread->weight_index, g_hash_table_unref);
+	for (unsigned i = 0; i < weights->len; i++) {
+		struct stack_weight *weight = weights->pdata[i];
+
+		if (weight->waker && g_hash_table_contains(keys, GSIZE_TO_POINTER(weight->waker)))
+			weight->waker = WAKER_FOLDED;
+		tally->weight_count--;
+		add_to_sum(tally, thread, weight);
 	}
-	sum = g_memdup2(&weight, sizeof(weight));
-	g_ptr_array_add(thread->weights, sum);
-	g_hash_table_add(thread->weight_index, sum);
-	tally->weight_count++;
+}
+
+void tally_fold_wakers(struct tally *tally, GHashTable *keys)
+{
+	for (unsigned i = 0; i < tally->processes->len; i++) {
+		const struct process_tally *process = tally->processes->pdata[i];
+
+		for (unsigned j = 0; j < process->threads->len; j++)
+			fold_wakers_of(tally, process->threads->pdata[j], keys);
+	}
 }
 
 void tally_close_stop(struct tally *tally, struct thread_tally *thread)

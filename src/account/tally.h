@@ -87,6 +87,9 @@ const char *tally_resource(struct tally *tally, const char *text);
 void tally_add_weight(struct tally *tally, struct thread_tally *thread, enum weight_kind kind,
 		      const struct stack_weight *weight);
 
+/* Merges the weights that differ only by a waker whose key is in the set, under WAKER_FOLDED. */
+void tally_fold_wakers(struct tally *tally, GHashTable *keys);
+
 /* Adds a copy without merging it, once nothing more is to be summed. */
 void tally_append_weight(struct thread_tally *thread, const struct stack_weight *weight);
 

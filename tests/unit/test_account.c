@@ -369,6 +369,76 @@ static void folding_bounds_exited_processes_too(void **state)
 	fold_many(*state, false, EXITED_THREADS_KEPT + 1);
 }
 
+/* Each new thread also wakes its creator, which waits in Thread.start(). */
+static void serve_with_a_thread_for_each_request(struct stream *stream, unsigned requests,
+						 unsigned stacks_per_request)
+{
+	const unsigned per_segment = 1000, creator = 1;
+
+	for (unsigned key = 2; key < 2 + requests;) {
+		begin(stream);
+		for (unsigned i = 0; i < per_segment; i++, key++) {
+			add_weight(stream, "start",
+				   (struct trace_weight){.thread = creator,
+							 .waker = key,
+							 .activity = SLEEP_LOCK,
+							 .state_ns[STATE_SLEEP] = MS});
+			for (unsigned tags = 0; tags < stacks_per_request; tags++)
+				add_weight(stream, "serve",
+					   (struct trace_weight){.thread = key,
+								 .tags = tags * IN_RETAKES,
+								 .state_ns[STATE_SLEEP] = MS});
+			add_thread(stream, (struct trace_thread){.key = key,
+								 .exited = true,
+								 .state_ns[STATE_SLEEP] =
+									 stacks_per_request * MS});
+		}
+		add_thread(stream,
+			   (struct trace_thread){.key = creator,
+						 .state_ns[STATE_SLEEP] = per_segment * MS});
+		end(stream);
+	}
+	assert_int_equal(take(stream)->losses[LOSS_STACKS_PAST_LIMIT], 0);
+	assert_int_equal(weight_of(stream, VIEW_WALL, "start"), requests * MS);
+	assert_int_equal(weight_of(stream, VIEW_WALL, "serve"), requests * MS * stacks_per_request);
+}
+
+static void exited_wakers_do_not_use_up_the_weights(void **state)
+{
+	serve_with_a_thread_for_each_request(*state, MAX_WEIGHTS + 2000, 0);
+}
+
+static void exited_threads_do_not_use_up_the_weights(void **state)
+{
+	serve_with_a_thread_for_each_request(*state, 6000, 24);
+}
+
+static void the_command_lines_of_many_exited_processes_are_cut(void **state)
+{
+	g_autoptr(GString) cmdline = g_string_new("x");
+	struct stream *stream = *state;
+	const struct process_report *first, *last;
+	const GPtrArray *processes;
+
+	while (cmdline->len < 4000)
+		g_string_append(cmdline, "\u20ac");
+	begin(stream);
+	for (int pid = PID + 1; pid < 1000; pid++) {
+		uint32_t text = emitter_string(stream->emitter, cmdline->str);
+
+		SEND(stream, TRACE_PROCESS,
+		     .process = {.key = pid, .cmdline = text, .exited = true});
+		add_thread(stream, (struct trace_thread){.key = pid, .process = pid});
+	}
+	end(stream);
+	processes = take(stream)->processes;
+	first = processes->pdata[0];
+	last = processes->pdata[processes->len - 1];
+	assert_string_equal(first->cmdline, cmdline->str);
+	assert_in_range(strlen(last->cmdline), 150, 250);
+	assert_true(g_str_has_suffix(last->cmdline, "\u20ac..."));
+}
+
 /* 5 ms is 19,531 ticks: ten doublings above the first 16, and then step 3. */
 #define BUCKET_OF_5_MS (10 * 16 + 19)
 #define BUCKET_OF_200_MS (15 * 16 + 23)
@@ -412,6 +482,9 @@ int main(void)
 		TEST(history_stays_short_and_keeps_all_the_time),
 		TEST(folding_keeps_the_busiest_threads_and_all_the_time),
 		TEST(folding_bounds_exited_processes_too),
+		TEST(exited_wakers_do_not_use_up_the_weights),
+		TEST(exited_threads_do_not_use_up_the_weights),
+		TEST(the_command_lines_of_many_exited_processes_are_cut),
 		TEST(percentiles_are_within_a_step),
 		TEST(an_earlier_windows_maximum_is_not_reported),
 	};
