@@ -31,7 +31,7 @@ static void handle_start(struct tracer *tracer, const struct thread_notice *noti
 	tracer->busy_until_ns = notice->identity.start_ns + BUSY_NS;
 }
 
-static void handle_exit(struct tracer *tracer, struct traced_thread *thread)
+void records_end_thread(struct tracer *tracer, struct traced_thread *thread)
 {
 	registry_end_thread(&tracer->registry, thread, thread->seen_ns);
 	attachments_notice_thread_exit(tracer, thread);
@@ -69,7 +69,7 @@ static void handle_thread(struct tracer *tracer, const struct thread_record *rec
 		span_events_emit_unfinished(tracer, record);
 	}
 	if (exited)
-		handle_exit(tracer, thread);
+		records_end_thread(tracer, thread);
 }
 
 static void handle_image_change(struct tracer *tracer, const struct thread_notice *notice)

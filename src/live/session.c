@@ -120,9 +120,11 @@ static int open_capture(struct session *session)
 		error = open_polls(session);
 	if (!error)
 		error = capture_open(&capture, &session->tracer.capture);
-	if (!error)
-		epoll_ctl(session->poll_fd, EPOLL_CTL_ADD, capture_fd(session->tracer.capture),
-			  &(struct epoll_event){.events = EPOLLIN | EPOLLET});
+	if (!error &&
+	    epoll_ctl(session->poll_fd, EPOLL_CTL_ADD, capture_fd(session->tracer.capture),
+		      &(struct epoll_event){.events = EPOLLIN | EPOLLET}))
+		return log_failure(-errno, "raise fs.epoll.max_user_watches, or free some memory",
+				   "cannot wait for events");
 	return error;
 }
 

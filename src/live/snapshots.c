@@ -1,5 +1,7 @@
 #include "live/snapshots.h"
 
+#include "live/records.h"
+
 /* A thread that is missing from a snapshot is in the middle of sending its last record. */
 #define EXIT_GRACE_US 500
 
@@ -23,7 +25,7 @@ static unsigned count_missing(struct tracer *tracer, uint64_t now, bool give_up)
 			missing++;
 			if (give_up && thread->missed_snapshot) {
 				thread->seen_ns = MAX(thread->seen_ns, thread->identity.start_ns);
-				registry_end_thread(&tracer->registry, thread, thread->seen_ns);
+				records_end_thread(tracer, thread);
 			}
 			thread->missed_snapshot |= give_up;
 		}

@@ -31,10 +31,6 @@ static void emit(struct tracer *tracer, enum weight_kind kind, const struct weig
 
 	for (int state = STATE_ON_CPU + 1; state < STATE_COUNT; state++)
 		event.weight.state_ns[state] = weight->state_ns[state];
-	/* Without a layout, the kernel takes all code for native. */
-	if (key->activity == RUNNING_NATIVE && thread &&
-	    (thread->process->gil == GIL_UNSUPPORTED || thread->process->gil == GIL_UNREADABLE))
-		event.weight.activity = ACTIVITY_UNKNOWN;
 	event.weight.stack = stack_ids_emit(tracer, thread, key->stack);
 	event.weight.waker_stack = stack_ids_emit(tracer, NULL, key->waker_stack);
 	event.weight.resource = emitter_string(

@@ -179,6 +179,23 @@ def test_main_thread_exits_while_others_live(gilscope, workload, source):
     assert report["lost"].get("uprobe_gap_ns", 0) < report.window_ns - truth["span_ns"] / 2
 
 
+def test_uprobe_moves_on_although_the_exit_of_its_thread_was_lost(gilscope, workload):
+    target = workload("leader_exits.py", 2000)
+    tracer = gilscope.start("hist", target, "--json", "--uprobes", 0.05)
+    tracer.process.send_signal(signal.SIGSTOP)
+    lose_main_thread(target)
+    tracer.process.send_signal(signal.SIGCONT)
+    wait_until(lambda: "uprobe_gap_ns" in tracer.next_report()["lost"], "the gap to be counted")
+    wait_until(lambda: not tracer.next_report()["lost"], "the gap to end")
+    target.run()
+    reports = tracer.stop().reports()
+    assert any("thread_exits" in report["lost"] for report in reports)
+    survivors = [
+        each for report in reports for each in report.threads if each["name"] == "survivor"
+    ]
+    assert sum(each["gil_takes"] or 0 for each in survivors) > 0
+
+
 def test_main_thread_exited_before_attach(gilscope, workload, source):
     target = workload("leader_exits.py")
     lose_main_thread(target)

@@ -1,7 +1,11 @@
-"""The main thread exits on the first line. Another thread contends on the second."""
+"""The main thread exits on the first line. Another thread contends on the second.
+
+usage: leader_exits.py [BRIEF_THREADS], which the main thread runs just before it exits
+"""
 
 import ctypes
 import os
+import sys
 import threading
 
 from contention import contend
@@ -21,5 +25,9 @@ def survive():
 leader_is_leaving = threading.Event()
 threading.Thread(name="survivor", target=survive).start()
 ready()
+for _ in range(int(sys.argv[1]) if sys.argv[1:] else 0):
+    brief = threading.Thread()
+    brief.start()
+    brief.join()
 leader_is_leaving.set()
 ctypes.CDLL(None).syscall(SYS_EXIT, 0)
