@@ -26,6 +26,7 @@ static void put_thread(struct json *json, const struct thread_report *thread, bo
 	json_put_uint(json, "run_queue_ns", thread->state_ns[STATE_RUN_QUEUE]);
 	json_put_uint(json, "sleep_ns", thread->state_ns[STATE_SLEEP]);
 	json_put_uint(json, "stopped_ns", thread->counters[sleep_counter(SLEEP_STOPPED)]);
+	json_put_uint(json, "page_faults", thread->counters[COUNTER_PAGE_FAULTS]);
 	json_put_uint_if(json, "gil_gap_ns", has_gil || !known,
 			 thread->counters[COUNTER_GIL_GAP_NS]);
 	json_put_uint_if(json, "gil_waits", gil, thread->gil_waits);

@@ -7,7 +7,9 @@ import os
 import re
 import subprocess
 import time
+from collections import Counter
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlencode
 
 import pytest
@@ -86,6 +88,30 @@ def test_one_long_wait_is_counted_in_its_state_and_its_bucket(gilscope, workload
     assert metrics.value("gilscope_threads") == 3
     assert metrics.value("gilscope_tracing") == 0
     assert os.listdir(file.parent) == [file.name]
+
+
+def test_sleep_is_counted_by_its_reason(
+    gilscope: Any, workload: Any, file: Path, tmp_path: Path
+) -> None:
+    target = workload("every_sleep.py", tmp_path)
+    target.wait_idle()
+    gilscope.start("export", target, "--textfile", file, 0.05)
+    target.run()
+    target.wait_idle()
+    # Two threads sleep in each way, and the main thread reads its input.
+    threads = Counter(2 * [reason for reason, _ in target.facts["expected"].values()] + ["pipe"])
+
+    def read_after(unix_time: float) -> Any:
+        return metrics_when(file, lambda now: now.value(TIMESTAMP) > unix_time, "a later file")
+
+    first = read_after(read_after(time.time()).value(TIMESTAMP))
+    second = read_after(first.value(TIMESTAMP) + 0.2)
+    slept = second.value(STATES, state="sleep") - first.value(STATES, state="sleep")
+    sleepers = {
+        labels["reason"]: (value - first.value(SLEEP, **labels)) / slept * threads.total()
+        for labels, value in second.select(SLEEP)
+    }
+    assert sleepers == pytest.approx({**threads, "disk": 0, "stopped": 0}, abs=0.05)
 
 
 def test_every_version_of_the_file_is_whole_and_readable_by_others(gilscope, workload, file):

@@ -9,6 +9,7 @@ from typing import Any
 import pytest
 
 from support import installed
+from support.timeline import Timeline
 
 EVERY_PYTHON = [*installed.INTERPRETERS, *installed.FREE_THREADED, "musl"]
 
@@ -60,3 +61,25 @@ def test_kinds_of_work(gilscope: Any, workload: Any, python: str) -> None:
     ]:
         assert spent(rows, function, "on_cpu").most_common(1)[0][0] == (reason, None), rows
     assert spent(rows, "syncs", "sleep")["disk", f"{os.path.realpath(directory)}/synced"], rows
+
+
+def test_a_pipes_reader_is_woken_by_the_writers_function(
+    gilscope: Any, workload: Any, tmp_path: Any
+) -> None:
+    target = workload("request_reply.py", 1, 200)
+    _, truth = gilscope.trace("record", target, "--exact", "-o", tmp_path / "run.json")
+    timeline = Timeline(tmp_path / "run.json")
+    wakers = Counter(
+        (marker.fields.get("waker"), marker.fields.get("wakerFunction", "").split(" (")[0])
+        for marker in timeline.markers("Off CPU", "server-0")
+        if marker.fields.get("reason") == "pipe"
+    )
+    assert wakers[truth["client-0"]["tid"], "exchange"] > 0.8 * wakers.total(), wakers
+
+
+def test_page_faults_are_the_threads_own(gilscope: Any, workload: Any) -> None:
+    report, truth = gilscope.hist(workload("fresh_pages.py"))
+    assert truth["toucher"]["faults"] >= 5000
+    for name, own in truth.items():
+        assert own["faults"] <= report.thread(name)["page_faults"] <= own["faults"] + 200
+    assert report.thread("MainThread")["page_faults"] <= 200
