@@ -87,7 +87,7 @@ struct hold_watch {
 };
 
 struct thread {
-	__u32 sequence; /* odd while a switch-out is being accounted */
+	__u32 sequence; /* odd while a switch-out or a sample changes the rest */
 	bool live;	/* false until it is filled in, and after the thread's last record */
 	struct thread_clock clock;
 	struct gil_wait wait;

@@ -235,7 +235,7 @@ struct copy_attempt {
 	bool whole;
 };
 
-/* The reader's side of a sequence lock. The writer is switch_out(). */
+/* The reader's side of a sequence lock. switch_out() and sample_thread() write. */
 static long thread_try_copy(__u32 index, struct copy_attempt *attempt)
 {
 	__u32 sequence = READ_ONCE(attempt->thread->sequence);

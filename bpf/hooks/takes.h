@@ -39,8 +39,7 @@ static __always_inline void takes_drop(struct task_struct *task, struct thread *
 		send_span(thread, SPAN_GIL_HOLD, since_ns, now, STACK_NONE, 0);
 }
 
-/* After an exec the old image's probe stays attached for a while: `probed_image` tells which fired.
- */
+/* After an exec the old image's probe stays for a while. `probed_image` tells which one fired. */
 static __always_inline void takes_signal(__u64 condvar, __u64 probed_image)
 {
 	struct task_struct *task = bpf_get_current_task_btf();

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+from functools import partial
 from pathlib import Path
 
 from support import installed
@@ -31,12 +32,20 @@ def test_wait_that_py_spy_interrupts_is_one_wait(gilscope, workload, spawn, tmp_
     assert stall["cause"] == "hold"
 
 
+def stop(target):
+    os.kill(target.pid, signal.SIGSTOP)
+    statuses = list(Path(f"/proc/{target.pid}/task").glob("*/status"))
+    wait_until(lambda: all("State:\tT" in each.read_text() for each in statuses), "the stop")
+
+
 def test_stopped_process_is_not_waiting(gilscope, workload):
     target = workload("endless_spinners.py", 2).get_going()
+    resume = partial(os.kill, target.pid, signal.SIGCONT)
+    assert_stop_is_no_wait(gilscope, target, partial(stop, target), resume, 1)
 
-    def stop():
-        os.kill(target.pid, signal.SIGSTOP)
-        statuses = list(Path(f"/proc/{target.pid}/task").glob("*/status"))
-        wait_until(lambda: all("State:\tT" in each.read_text() for each in statuses), "the stop")
 
-    assert_stop_is_no_wait(gilscope, target, stop, lambda: os.kill(target.pid, signal.SIGCONT), 1)
+def test_process_that_was_stopped_before_attach(gilscope, workload):
+    target = workload("endless_spinners.py", 2).get_going()
+    stop(target)
+    report = gilscope.run("hist", target, "--json", 0.1, 1).report()
+    assert [thread["stopped_ns"] for thread in report.threads] == [report.window_ns] * 3

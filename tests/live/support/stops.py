@@ -23,9 +23,9 @@ def assert_stop_is_no_wait(gilscope, target, stop, resume, seconds):
     run_until(time.monotonic_ns())
 
     blame, report = recorder.stop().folded(), hist.stop().report()
+    # The main thread was asleep, reading its input.
+    assert all(thread["stopped_ns"] >= stop_ns for thread in report.threads)
     for name in ["spinner-0", "spinner-1"]:
-        spinner = report.thread(name)
-        assert spinner["sleep_ns"] >= stop_ns
-        assert 0 < spinner["gil_wait_max_ns"] < stop_ns
+        assert 0 < report.thread(name)["gil_wait_max_ns"] < stop_ns
     assert blame.weight("[blocked holding GIL]") * 1000 < stop_ns / 2
     assert 0 < blame.total() * 1000 <= 2 * (report.window_ns - stop_ns)
