@@ -53,8 +53,7 @@ enum scope {
 struct settings {
 	__u64 histogram_unit_ns;
 	__u64 stall_ns;	    /* report GIL waits at least this long; 0 for none */
-	__u64 loop_step_ns; /* the same for the steps of event loops; needs `profile` or `stall_ns`
-			     */
+	__u64 loop_step_ns; /* the same for the steps of event loops; needs `stops` or `stall_ns` */
 	__u64 wakeup_bytes; /* wake the reader once the ring holds this much */
 	__u64 cgroup_id;
 	__u32 pid_namespace; /* the tracer's, by inode number */
@@ -66,14 +65,22 @@ struct settings {
 	__u8 states; /* keep totals of the four states */
 	__u8 gil;
 	__u8 uprobes;
-	__u8 profile;	    /* weigh stacks, and charge GIL waits to holders */
-	__u8 sleep_reasons; /* keep a total for each reason to sleep; a profile always does */
+	__u8 profile; /* sum the weights of stacks */
+	__u8 stops; /* give each stop its stack, tags and waker, and charge GIL waits to holders */
+	__u8 sleep_reasons; /* keep a total for each reason to sleep */
 	__u8 timeline;	    /* enum spans */
 	__u8 native_frames;
 	__u8 kernel_frames;
 	__u8 exact;	     /* walk every stop, whatever that costs */
 	__u8 unwalked_stops; /* enum stop_kind bits */
 };
+
+/* Profiles, timelines and stalls are chosen independently. This switches on what they rest on. */
+static inline void settings_add_needs(struct settings *chosen)
+{
+	chosen->stops = chosen->profile || chosen->timeline;
+	chosen->sleep_reasons |= chosen->stops || chosen->loop_step_ns;
+}
 
 /*
  * Stack ids are hashes of a stack's content, apart from these. An "image" is a __u64 that names one

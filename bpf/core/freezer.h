@@ -37,7 +37,7 @@ static __always_inline bool freezer_may_matter(const struct thread *thread, __u6
 	return thread->clock.stopped ||
 	       (sub_saturating(now, thread->clock.out_ns) >= LONG_STOP_NS &&
 		(thread->clock.off_state == STATE_GIL_WAIT ||
-		 (settings.profile && thread->offcpu.tags & IN_HOLD)));
+		 (settings.stops && thread->offcpu.tags & IN_HOLD)));
 }
 
 /* Makes a stop of the time off CPU up to `now`, if that was frozen. `resumed`: not a snapshot. */

@@ -108,7 +108,7 @@ __noinline int gil_locate(struct thread *thread, struct python_process *python)
 	thread->tstate_credit = 0;
 	thread->tstate = tstate;
 	thread->between_gils = false;
-	if (settings.profile)
+	if (settings.stops)
 		thread->gc_flag = gc_flag_of(&python->runtime, tstate);
 	gil_adopt(thread, python,
 		  layout->interp_gil && tstate ? gil_of_tstate(layout, tstate)

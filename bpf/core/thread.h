@@ -54,7 +54,7 @@ struct waiter_account {
 	__u32 counted; /* whether the thread is in the count of waiters now */
 };
 
-/* What a profile needs to know about the cycle. */
+/* What profiles and timelines need to know about the cycle. */
 struct offcpu_context {
 	__u64 stack;
 	__u64 blame_ns;

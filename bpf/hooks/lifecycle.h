@@ -67,7 +67,7 @@ __noinline int thread_adopt_wait(struct thread *thread, struct python_process *p
 	thread->wait.start_ns = now;
 	thread->wait.futex = futex;
 	thread->wait.block = gil_block_at(thread, futex);
-	if (settings.profile) {
+	if (settings.stops) {
 		thread->stall.stack = STACK_AT_ATTACH;
 		blame_join_waiters(thread, gil_record_of(python, thread), now);
 	}
@@ -265,7 +265,7 @@ __noinline int thread_copy(struct thread *copy, const struct thread *thread)
 /* Stops tracing a thread that has left the cgroup. Other threads of its process may remain. */
 static __always_inline void thread_depart(struct task_struct *task, struct thread *thread)
 {
-	struct python_process *python = settings.profile ? python_of(task, thread) : NULL;
+	struct python_process *python = settings.stops ? python_of(task, thread) : NULL;
 	__u64 *left_ns = STORAGE_CREATE(departures, task);
 
 	thread->live = false;

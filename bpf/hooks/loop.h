@@ -53,7 +53,7 @@ __noinline int loop_look(struct thread *thread, struct python_process *python, _
 
 	if (!settings.loop_step_ns || !thread || !python)
 		return 0;
-	if (!settings.profile)
+	if (!settings.stops)
 		gil_locate(thread, python);
 	tstate = thread->tstate;
 	seen.version = tstate ? user_word(tstate + python->runtime.layout.tstate_context_ver) : 0;

@@ -67,14 +67,16 @@ static __always_inline void profile_describe_cycle(const struct thread *thread, 
 	cycle->waker_tid = thread->offcpu.waker_tid;
 }
 
-/* Not for a short stop that was not drawn. */
+/* Describes the cycle and, with a profile, weighs it. Not for a short stop that was not drawn. */
 __noinline int profile_weigh_cycle(struct thread *thread, struct cycle *cycle)
 {
 	struct weight_event event = {};
 
-	if (!settings.profile || !thread || !cycle)
+	if (!thread || !cycle)
 		return 0;
 	profile_describe_cycle(thread, cycle);
+	if (!settings.profile)
+		return 0;
 	event.out_ns = cycle->out_ns;
 	event.key = (struct weight_key){
 		.thread = cycle->thread,

@@ -1,6 +1,7 @@
 /*
- * Looks behind a descriptor or a pid: refines a sleep's reason and, in a profile, names what it
- * waits for. Kernel objects are passed as numbers, which global functions can take on any kernel.
+ * Looks behind a descriptor or a pid: refines a sleep's reason and, with `settings.stops`, names
+ * what it waits for. Kernel objects are passed as numbers, which global functions can take on any
+ * kernel.
  */
 #pragma once
 
@@ -69,13 +70,13 @@ static __always_inline void *kernel_pointer(const void *address)
 	return pointer;
 }
 
-/* Returns scratch space with the first `words` of its text zeroed; NULL without a profile. */
+/* Returns scratch space with the first `words` of its text zeroed; NULL without `stops`. */
 static __always_inline struct resource_scratch *resource_begin(const struct sleep_query *query,
 							       enum resource_type type, int words)
 {
 	__u32 index = query->scratch;
 	struct resource_scratch *scratch =
-		settings.profile ? bpf_map_lookup_elem(&resource_scratches, &index) : NULL;
+		settings.stops ? bpf_map_lookup_elem(&resource_scratches, &index) : NULL;
 
 	if (!scratch)
 		return NULL;
@@ -192,9 +193,9 @@ __noinline int resource_of_socket(struct sleep_query *query, __u64 file)
 	socket = BPF_CORE_READ((struct file *)file, private_data);
 	sock = kernel_pointer(&socket->sk);
 	family = BPF_CORE_READ(sock, __sk_common.skc_family);
-	if (settings.profile && BPF_CORE_READ(sock, __sk_common.skc_state) == TCP_LISTEN)
+	if (settings.stops && BPF_CORE_READ(sock, __sk_common.skc_state) == TCP_LISTEN)
 		query->tags |= IN_ACCEPT;
-	if (settings.profile && BPF_CORE_READ(sock, sk_rcvtimeo) != MAX_SCHEDULE_TIMEOUT)
+	if (settings.stops && BPF_CORE_READ(sock, sk_rcvtimeo) != MAX_SCHEDULE_TIMEOUT)
 		query->tags |= IN_TIMED_WAIT;
 	if (family == AF_INET || family == AF_INET6)
 		resource_of_inet(query, sock, family == AF_INET6);
@@ -286,7 +287,7 @@ __noinline int resource_search_children(struct sleep_query *query, __u64 task, _
 	struct list_head *head, *link, ends;
 	__u32 level;
 
-	if (!settings.profile || !query)
+	if (!settings.stops || !query)
 		return 0;
 	head = &parent->children;
 	level = BPF_CORE_READ(parent, thread_pid, level);
@@ -312,7 +313,7 @@ static __always_inline void resource_of_child(struct sleep_query *query, __s32 p
 	struct task_struct *task = (struct task_struct *)query->task;
 
 	resource_search_children(query, query->task, pid);
-	if (settings.profile && !query->resource && pid > 0)
+	if (settings.stops && !query->resource && pid > 0)
 		resource_search_children(query, (__u64)BPF_CORE_READ(task, group_leader), pid);
 }
 

@@ -89,11 +89,12 @@ __noinline int profile_sample(struct thread *thread, struct python_process *pyth
 	sample_classify(thread, in_kernel, in_python, &event.key);
 	if (settings.timeline)
 		sample_send(&event.key, now);
-	profile_add(&event);
+	if (settings.profile)
+		profile_add(&event);
 	return 0;
 }
 
-/* Without a profile, a sample only times the steps of event loops, and rarely needs a stack. */
+/* For `stalls` alone, a sample only times the steps of event loops, and rarely needs a stack. */
 static __always_inline void sample_thread(void *ctx, struct task_struct *task,
 					  struct thread *thread)
 {
@@ -111,11 +112,11 @@ static __always_inline void sample_thread(void *ctx, struct task_struct *task,
 	order_accesses();
 	thread->sequence++;
 	votes = python && loop_wants_stack(&thread->loop, settings.loop_step_ns);
-	if (settings.profile || votes)
+	if (settings.stops || votes)
 		stack = profile_stack(ctx, thread, python, CONTEXT_IRQS_OFF, now);
 	if (votes)
 		loop_vote(&thread->loop, &thread->loop.running, stack);
-	if (settings.profile)
+	if (settings.stops)
 		profile_sample(thread, python, stack, now, in_kernel);
 	notice_mappings(task, thread, BPF_CORE_READ(task, mm, exec_vm), now);
 }

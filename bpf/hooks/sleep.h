@@ -1,4 +1,4 @@
-/* Gives each sleep a reason and, in a profile, its tags and its resource. */
+/* Gives each sleep a reason and, with `settings.stops`, its tags and its resource. */
 #pragma once
 
 #include "hooks/resource.h"
@@ -111,7 +111,7 @@ static __always_inline void sleep_explain(struct task_struct *task, bool is_curr
 static __always_inline void sleep_store(struct thread *thread, const struct sleep_query *query)
 {
 	thread->clock.sleep_reason = query->reason;
-	if (settings.profile) {
+	if (settings.stops) {
 		thread->offcpu.sleep_tags = query->tags;
 		thread->offcpu.resource = query->resource;
 	}

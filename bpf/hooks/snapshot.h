@@ -76,7 +76,7 @@ static __always_inline void snapshot_settle(struct task_struct *task, struct thr
 	clock_settle(task, thread, now, &record->open_cycle);
 	gap_end(task, thread, &record->open_cycle);
 	snapshot_wait(thread, &record->open_cycle);
-	if (settings.profile)
+	if (settings.stops)
 		snapshot_blame(task, thread, now);
 	if (settings.loop_step_ns)
 		loop_snapshot(thread);

@@ -62,7 +62,7 @@ static __always_inline bool stop_is_shown(const struct thread *thread,
 	return (kinds ?: STOP_OTHER) & ~settings.unwalked_stops;
 }
 
-/* At a switch-out with a profile. `python` is NULL unless the GIL was read. Says to walk now. */
+/* At a switch-out with `stops`. `python` is NULL unless the GIL was read. Says to walk now. */
 static __always_inline bool stop_begin(struct thread *thread, struct python_process *python,
 				       const struct gil_view *view, bool preempted)
 {
@@ -86,7 +86,7 @@ static __always_inline void stop_end(struct thread *thread, __u64 now, bool weig
 	__u64 length_ns = sub_saturating(now, thread->clock.out_ns);
 	bool wanted = false;
 
-	if (settings.profile) {
+	if (settings.stops) {
 		/* A long wait for the GIL is a row of short stops, and must have its stack too. */
 		if (weighs_in_full ||
 		    (thread->wait.start_ns && now - thread->wait.start_ns >= draw->threshold_ns))
@@ -111,7 +111,7 @@ __noinline int stop_share_stack(struct thread *thread, struct python_process *py
 {
 	const struct offcpu_context *offcpu;
 
-	if (!settings.profile || !thread || !python)
+	if (!settings.stops || !thread || !python)
 		return 0;
 	offcpu = &thread->offcpu;
 	if (thread->wait.start_ns)
@@ -151,7 +151,7 @@ static __always_inline void stop_walk_overdue(void *ctx, struct task_struct *tas
 	/* A short stop's time goes to the others that were drawn. */
 	if (draw_is_short(&thread->draw)) {
 		thread->draw.point_ns = thread->draw.threshold_ns;
-	} else if (settings.profile) {
+	} else if (settings.stops) {
 		thread->offcpu.stack = STACK_LOST;
 		count_loss(LOSS_STACKS);
 	}

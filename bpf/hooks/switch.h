@@ -29,7 +29,7 @@ static __always_inline void switch_idle(bool leaving)
 
 /*
  * Works out which GIL the current thread uses, and whether it blocks on it. view->futex is set if
- * that is possible. `python` is looked up here unless profiling. Returns whether to read the GIL.
+ * that is possible. `python` is looked up here without `stops`. Returns whether to read the GIL.
  */
 __noinline int switch_find_gil(struct thread *thread, struct python_process *python,
 			       struct gil_view *view)
@@ -39,7 +39,7 @@ __noinline int switch_find_gil(struct thread *thread, struct python_process *pyt
 
 	if (!thread || !view)
 		return false;
-	if (!settings.profile)
+	if (!settings.stops)
 		python = python_of(task, thread);
 	notice_mappings(task, thread, code_pages, view->now);
 	if (!python) {
@@ -49,7 +49,7 @@ __noinline int switch_find_gil(struct thread *thread, struct python_process *pyt
 	}
 	if (view->futex)
 		view->block = gil_classify(thread, python, view->futex);
-	if (view->block == BLOCK_NONE && !settings.profile &&
+	if (view->block == BLOCK_NONE && !settings.stops &&
 	    !(thread->wait.start_ns && is_interrupted(view)))
 		return false;
 	if (view->block != BLOCK_NONE && thread->between_gils)
@@ -68,7 +68,7 @@ static __always_inline bool is_frugal(void)
 /* Leaves a wait open if the thread is in one. Returns whether the GIL was read. */
 static __always_inline bool switch_gil(struct task_struct *task, struct thread *thread,
 				       struct python_process *python, struct gil_view *view,
-				       bool profile)
+				       bool stops)
 {
 	struct syscall call = task_syscall(task);
 	bool may_block = gil_may_own(thread, &call) && !view->stopped;
@@ -76,16 +76,15 @@ static __always_inline bool switch_gil(struct task_struct *task, struct thread *
 	bool concerned = false;
 
 	view->futex = may_block ? call.first : 0;
-	if (profile)
+	if (stops)
 		thread->offcpu.syscall = call.number;
 	/* While the cached thread state is good, the usual GIL needs no look-up of the process. */
-	if (thread->tstate_credit && !thread->between_gils &&
-	    (!profile || (python && is_frugal())) &&
-	    (may_block ? gil_contains(thread, call.first) : profile || may_retry)) {
+	if (thread->tstate_credit && !thread->between_gils && (!stops || (python && is_frugal())) &&
+	    (may_block ? gil_contains(thread, call.first) : stops || may_retry)) {
 		thread->tstate_credit--;
 		view->block = may_block ? gil_block_at(thread, call.first) : BLOCK_NONE;
 		concerned = true;
-	} else if (profile || may_block || may_retry) {
+	} else if (stops || may_block || may_retry) {
 		concerned = switch_find_gil(thread, python, view);
 	}
 	if (concerned && gil_read(thread, &view->head)) {
@@ -110,7 +109,7 @@ static __always_inline void switch_in(struct task_struct *task, struct thread *t
 		freezer_apply(thread, python_of(task, thread), now, true);
 		wait_skip_stop(thread, now);
 	}
-	if (stacks && settings.profile)
+	if (stacks && settings.stops)
 		profile_switch_in(task, thread, now);
 	if (stacks && thread->clock.out_seen)
 		stop_end(thread, now, thread->clock.out_ns < segment_start_ns);
@@ -132,12 +131,12 @@ static __always_inline enum thread_state state_after_switch(const struct thread 
 	return view->runnable ? STATE_RUN_QUEUE : STATE_SLEEP;
 }
 
-/* `python` is NULL unless the GIL was read. Without a profile, only an event loop wants a stack. */
+/* `python` is NULL unless the GIL was read. Without `stops`, only an event loop wants a stack. */
 static __always_inline void switch_take_stack(void *ctx, struct task_struct *task,
 					      struct thread *thread, struct python_process *python,
 					      const struct gil_view *view, bool preempted)
 {
-	if (settings.profile) {
+	if (settings.stops) {
 		if (!stop_begin(thread, python, view, preempted))
 			return;
 		if (thread->draw.threshold_ns && !thread->between_gils)
@@ -155,8 +154,8 @@ static __always_inline void switch_out(void *ctx, struct task_struct *task, stru
 				       bool preempted, __u64 now, bool stacks)
 {
 	struct gil_view view = {.now = now, .runnable = preempted || task->__state == TASK_RUNNING};
-	bool profile = stacks && settings.profile;
-	struct python_process *python = profile ? python_of(task, thread) : NULL;
+	bool stops = stacks && settings.stops;
+	struct python_process *python = stops ? python_of(task, thread) : NULL;
 	/* The stack walkers need the BPF stack; without them, a local stays in registers. */
 	struct cycle local = {}, *cycle = stacks ? &thread->record.open_cycle : &local;
 
@@ -170,13 +169,13 @@ static __always_inline void switch_out(void *ctx, struct task_struct *task, stru
 		loop_wake_if_due(task, thread);
 	clock_end(task, thread, now, cycle);
 	gap_end(task, thread, cycle);
-	if (profile)
+	if (stops)
 		profile_end_cycle(thread, cycle);
 	if (stacks && settings.stall_ns && !view.stopped && !thread->clock.stopped)
 		stall_end_cycle(task, thread);
-	if (!settings.gil || !switch_gil(task, thread, python, &view, profile))
+	if (!settings.gil || !switch_gil(task, thread, python, &view, stops))
 		python = NULL;
-	else if (stacks && !profile && view.block != BLOCK_NONE)
+	else if (stacks && !stops && view.block != BLOCK_NONE)
 		python = python_of(task, thread);
 	clock_begin(task, thread, now, state_after_switch(thread, &view), view.stopped);
 	if (view.stopped)
@@ -189,7 +188,7 @@ static __always_inline void switch_out(void *ctx, struct task_struct *task, stru
 	}
 	if (stacks)
 		switch_take_stack(ctx, task, thread, python, &view, preempted);
-	if (profile) {
+	if (stops) {
 		if (!settings.gil)
 			thread->offcpu.syscall = task_syscall(task).number;
 		thread->offcpu.tags = 0;

@@ -1,4 +1,4 @@
-/* What a wake-up tells a profile: who woke the thread, and that the GIL was dropped. */
+/* What a wake-up tells of a stop: who woke the thread, and that the GIL was dropped. */
 #pragma once
 
 #include "hooks/switch.h"

@@ -60,7 +60,7 @@ SCRATCH_MAP(machine_stacks, struct machine_stacks);
  */
 static __always_inline bool walk_is_enabled(void)
 {
-	return settings.profile || settings.timeline || settings.stall_ns;
+	return settings.stops || settings.stall_ns;
 }
 
 /* A walk's time goes into reads of memory that is not in the cache, so those measure its cost. */
@@ -243,7 +243,7 @@ __noinline int stack_charge(__u64 reads, __u64 now)
 {
 	if (walk_is_enabled() && !settings.exact)
 		budget_spend(&walk_budget, reads, now,
-			     settings.profile && walk_budget.resume_hook != RESUME_NONE);
+			     settings.stops && walk_budget.resume_hook != RESUME_NONE);
 	return 0;
 }
 

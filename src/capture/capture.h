@@ -17,7 +17,7 @@ struct capture_options {
 	struct settings settings;
 	const int *pids;
 	size_t pid_count;
-	unsigned sample_hz; /* with settings.profile or settings.loop_step_ns */
+	unsigned sample_hz; /* for a profile, a timeline or the steps of event loops */
 	bool gc;
 	capture_record_fn *on_record;
 	void *context;

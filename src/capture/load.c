@@ -22,12 +22,12 @@ static int print_libbpf(enum libbpf_print_level level, const char *format, va_li
 
 static bool needs_stacks(const struct settings *settings)
 {
-	return settings->profile || settings->stall_ns;
+	return settings->stops || settings->stall_ns;
 }
 
 static bool needs_samples(const struct settings *settings)
 {
-	return settings->profile || settings->loop_step_ns;
+	return settings->stops || settings->loop_step_ns;
 }
 
 static void choose_programs(struct gilscope_bpf *bpf, const struct capture_options *options)
@@ -37,9 +37,9 @@ static void choose_programs(struct gilscope_bpf *bpf, const struct capture_optio
 	bpf_program__set_autoload(bpf->progs.explain_sleeps, settings->sleep_reasons);
 	bpf_program__set_autoload(bpf->progs.on_switch, !needs_stacks(settings));
 	bpf_program__set_autoload(bpf->progs.on_switch_stacks, needs_stacks(settings));
-	bpf_program__set_autoload(bpf->progs.on_fork, !settings->profile);
-	bpf_program__set_autoload(bpf->progs.on_fork_stacks, settings->profile);
-	bpf_program__set_autoload(bpf->progs.on_waking, settings->profile);
+	bpf_program__set_autoload(bpf->progs.on_fork, !settings->stops);
+	bpf_program__set_autoload(bpf->progs.on_fork_stacks, settings->stops);
+	bpf_program__set_autoload(bpf->progs.on_waking, settings->stops);
 	bpf_program__set_autoload(bpf->progs.on_sample, needs_samples(settings));
 	bpf_program__set_autoload(bpf->progs.on_gc_flag, options->gc);
 	bpf_program__set_autoload(bpf->progs.on_cond_signal, settings->uprobes);
@@ -55,7 +55,7 @@ static int choose_maps(struct gilscope_bpf *bpf, const struct capture_options *o
 		bpf->maps.attach_holders, bpf->maps.departures,	       bpf->maps.target_pids,
 		bpf->maps.idle_records,	  bpf->maps.task_iter_scratch, bpf->maps.handover_logs,
 	};
-	unsigned ring_bytes = settings->profile ? PROFILE_RING_BYTES : RING_BYTES;
+	unsigned ring_bytes = settings->stops ? PROFILE_RING_BYTES : RING_BYTES;
 	struct bpf_map *map;
 
 	bpf_object__for_each_map(map, bpf->obj)
@@ -114,7 +114,7 @@ int capture_open(const struct capture_options *options, struct capture **result)
 	libbpf_set_print(print_libbpf);
 	capture = g_new0(struct capture, 1);
 	capture->options = *options;
-	capture->options.settings.sleep_reasons |= needs_samples(&options->settings);
+	settings_add_needs(&capture->options.settings);
 	options = &capture->options;
 	capture->bpf = gilscope_bpf__open();
 	error = capture->bpf ? choose_maps(capture->bpf, options) : -errno;

@@ -63,7 +63,7 @@ static int attach_timers(struct capture *capture, double hz)
 					  "kernel.perf_event_paranoid to 2 or less"
 					: "use a kernel with CONFIG_PERF_EVENTS=y",
 				"cannot start the sampling timer%s",
-				capture->options.settings.profile
+				capture->options.settings.stops
 					? ""
 					: ", so an event loop that computes will go unseen");
 		g_ptr_array_add(capture->samplers, link);
@@ -84,7 +84,7 @@ int capture_attach_samplers(struct capture *capture)
 	capture->samplers = g_ptr_array_new_with_free_func(destroy_link);
 	error = attach_timers(capture, hz * golden_share)
 			?: attach_timers(capture, hz * (1 - golden_share));
-	return capture->options.settings.profile ? error : 0;
+	return capture->options.settings.stops ? error : 0;
 }
 
 int probe_gc_flag(struct capture *capture, int tid, uint64_t address, struct bpf_link **link)

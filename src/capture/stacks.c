@@ -29,7 +29,7 @@ static bool can_load_fexit(void)
 
 void capture_choose_resume_hook(struct gilscope_bpf *bpf, const struct settings *settings)
 {
-	bool wanted = settings->profile ? !settings->exact : settings->loop_step_ns != 0;
+	bool wanted = settings->stops ? !settings->exact : settings->loop_step_ns != 0;
 	bool has_tracepoint = wanted && !bpf_program__set_attach_target(bpf->progs.on_resume, 0,
 									RESUME_TRACEPOINT);
 

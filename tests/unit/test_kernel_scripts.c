@@ -385,9 +385,35 @@ static void a_copy_that_races_a_switch_is_made_again_or_counted(void **state)
 	assert_int_equal(kernel_losses(LOSS_TORN_SNAPSHOTS), 1);
 }
 
+static void profiles_timelines_and_stalls_switch_on_independently(void **state)
+{
+	for (int choice = 0; choice < 8; choice++) {
+		struct settings options = HIST;
+
+		options.exact = true;
+		options.profile = choice & 1;
+		options.timeline = choice & 2 ? SPANS_ALL : SPANS_NONE;
+		options.stall_ns = choice & 4 ? 50 * MS : 0;
+		contend(options, 2);
+		kernel_sleep(HOLDER);
+		kernel_advance(100 * MS);
+		start_running(HOLDER);
+		kernel_sample(HOLDER);
+		hand_over(HOLDER, WAITER);
+		kernel_sleep(HOLDER);
+
+		assert_int_equal(totals_of(WAITER).state_ns[STATE_GIL_WAIT], 100 * MS);
+		assert_int_equal(kernel.weighed_blame, options.profile ? 100 * MS + 1 : 0);
+		assert_int_equal(kernel.off_cpu_blame_ns[HOLDER], options.timeline ? 100 * MS : 0);
+		assert_int_equal(kernel.sample_tags & IN_HOLD, options.timeline ? IN_HOLD : 0);
+		assert_int_equal(kernel.stalls, options.stall_ns != 0);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(profiles_timelines_and_stalls_switch_on_independently),
 		cmocka_unit_test(a_wait_that_a_debugger_interrupts_is_one_wait),
 		cmocka_unit_test(a_long_stop_is_no_wait_and_no_blame),
 		cmocka_unit_test(waiting_for_a_holder_that_alone_is_stopped_is_a_wait),

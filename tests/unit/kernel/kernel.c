@@ -103,6 +103,9 @@ static long fake_ringbuf_output(const void *record, __u64 size)
 	if (kernel.ring_full)
 		return -1;
 	switch (*(const __u32 *)record) {
+	case EVENT_WEIGHT:
+		kernel.weighed_blame += ((const struct weight_event *)record)->weight.blame;
+		break;
 	case EVENT_CYCLE:
 		kernel.off_cpu_blame_ns[cycle->thread % (1 << PID_BITS) - FIRST_TID] +=
 			cycle->blame_ns;
@@ -204,6 +207,7 @@ void kernel_boot(struct settings options, int thread_count)
 	memset(logs, 0, sizeof(logs));
 	memset(losses, 0, sizeof(losses));
 	settings = options;
+	settings_add_needs(&settings);
 	settings.histogram_unit_ns = NS_PER_US;
 	settings.wakeup_bytes = 1 << 16;
 	settings.cgroup_id = true;
@@ -294,7 +298,7 @@ static void trace_switch(bool preempted, struct fake_task *prev, struct fake_tas
 	running = prev;
 	if (kernel.hide_next_switch)
 		kernel.hide_next_switch = false;
-	else if (settings.profile || settings.stall_ns)
+	else if (settings.stops || settings.stall_ns)
 		on_switch_stacks(arguments);
 	else
 		on_switch(arguments);
@@ -367,7 +371,7 @@ void kernel_wake(int thread, int waker)
 	if (waker >= 0)
 		set_call(waker, SYSCALL_FUTEX, (void *)fake->registers.di, FUTEX_WAKE_PRIVATE,
 			 false);
-	if (settings.profile)
+	if (settings.stops)
 		on_waking((unsigned long long[]){(__u64)fake});
 	fake->task.jobctl = 0;
 	fake->task.__state = TASK_RUNNING;

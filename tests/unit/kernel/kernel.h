@@ -46,6 +46,7 @@ struct kernel {
 	void (*before_next_copy)(void); /* runs inside the next snapshot, as another CPU might */
 	/* What has come through the ring. */
 	uint64_t off_cpu_blame_ns[KERNEL_THREADS];
+	uint64_t weighed_blame; /* nanoseconds of stops, and waiters of samples */
 	uint32_t sample_tags;
 	unsigned stalls;
 	struct stall last_stall;

@@ -21,7 +21,7 @@ static const struct settings HIST = {
 
 static inline struct settings with_profile(struct settings options)
 {
-	options.profile = options.timeline = options.sleep_reasons = options.exact = true;
+	options.profile = options.timeline = options.exact = true;
 	return options;
 }
 
