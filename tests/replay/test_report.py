@@ -1,5 +1,11 @@
-"""The recordings are of tests/workloads/every_event.py, whose source gives the truth."""
+"""`report` on kept recordings. The source of each workload gives the truth.
 
+stalls.gilscope  stalls --min 100ms --save DIR -- python3 every_event.py
+record.gilscope  record --uprobes --gc --native -- python3 every_event.py
+busy.gilscope    record -- python3 request_reply.py 1 15000
+"""
+
+import gzip
 import json
 import marshal
 import shutil
@@ -92,6 +98,19 @@ def test_markers_say_why_a_thread_slept_and_who_woke_it(gilscope, tmp_path):
     assert all(fields["wakerFunction"].startswith("keep_lock (") for fields in queued)
     blocked = timeline.markers("Event Loop Blocked", "loop")
     assert [marker.stack[-1] for marker in blocked if marker.ns >= 150 * MS] == ["block_loop"] * 4
+
+
+def test_every_output_says_that_stops_were_sampled(gilscope, tmp_path):
+    busy, said = RECORDINGS / "busy.gilscope", "were sampled"
+    files = [tmp_path / name for name in ("run.json", "run.svg", "run.html", "run.pb.gz")]
+    options = [word for file in files for word in ("-o", file)]
+    tracer = gilscope.run("report", busy, "--json", *options)
+    assert json.loads(tracer.stdout)["exact_stop_ns"] > 0 and said in tracer.stderr
+    assert said in " ".join(gilscope.run("report", busy).stdout.split())
+    for file in files:
+        data = file.read_bytes()
+        assert said.encode() in (gzip.decompress(data) if file.suffix == ".gz" else data), file
+    assert "were summed" in Timeline(files[0]).notes["Left out"]
 
 
 def test_a_recording_can_come_through_a_pipe(gilscope, spawn):

@@ -384,7 +384,8 @@ static void count_kinds(void *context, const struct trace_event *event)
 /* Never record these again: they stand for the files that users have kept. */
 static void test_recordings_of_version_1_are_read_whole(void **state)
 {
-	static const char *const paths[] = {"tests/replay/recordings/record.gilscope",
+	static const char *const paths[] = {"tests/replay/recordings/busy.gilscope",
+					    "tests/replay/recordings/record.gilscope",
 					    "tests/replay/recordings/stalls.gilscope"};
 	struct census census = {0};
 
@@ -399,7 +400,7 @@ static void test_recordings_of_version_1_are_read_whole(void **state)
 		assert_int_equal(outcome.unknown_columns, 0);
 	}
 	assert_int_equal(census.types, (2 << TRACE_SEGMENT_END) - 1);
-	assert_int_equal(census.span_kinds, (2 << SPAN_LOOP_STALL) - 1);
+	assert_int_equal(census.span_kinds, (2 << SPAN_SUMMED) - 1);
 }
 
 int main(void)
