@@ -80,7 +80,7 @@ struct native_walker {
 	struct native_stack *stack;
 };
 
-/* A call costs as much as a frame where returns are mitigated; each further frame is verified. */
+/* More frames to a bpf_loop() call save mitigated returns, but each adds to the verifier's work. */
 #define NATIVE_FRAMES_PER_CALL 2
 
 static long native_steps(__u32 index, struct native_walker *walker)

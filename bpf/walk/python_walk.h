@@ -26,7 +26,7 @@ struct python_walk {
 	__u64 callee; /* the frame before it */
 	__u64 head_size;
 	__u64 window_start;
-	__u64 window_starts; /* a frame at window_start + any less than this is in the window */
+	__u64 window_starts; /* the window holds each frame that starts at a lower offset */
 	/* A copy of part of a page of the data stack, then room for one frame from elsewhere. */
 	__u8 window[WINDOW_BYTES + FRAME_HEAD_BYTES];
 	struct bytecode_copy copies[BYTECODE_COPIES];

@@ -23,7 +23,7 @@ struct stack_request {
 	__u64 unchanged_ns; /* as in struct walk_scope; 0 if the thread has just run */
 	__u64 tstate;	    /* 0 if the thread runs no Python */
 	enum stack_context context;
-	bool budgeted;	  /* fewer such walks can be made, so they count against the budget */
+	bool budgeted;	  /* of a kind that sampling can thin out, so it is charged */
 	bool python_only; /* for another thread's tstate: no native or kernel frames */
 };
 
@@ -217,7 +217,8 @@ __noinline __u64 stack_identify(struct stack_scratch *scratch, const struct mach
 	if (machine && header->native_count)
 		id = hash_word(id, machine->native.hash);
 	if (machine && header->native_end == NATIVE_UNREAD_CALLER) {
-		/* Each thread has other callers beyond the same frames. */
+		/* The unread callers differ between threads, so the stack pointer is part of the
+		 * id. */
 		__u64 last = (header->native_count - 1ULL) % NATIVE_MAX_FRAMES;
 
 		id = hash_word(id + machine->native.frames[last].cfa,
@@ -292,7 +293,7 @@ static __always_inline __u64 stack_capture(void *ctx, const struct stack_request
 		if (machine)
 			walk_machine_stacks(ctx, scratch, machine, python);
 	}
-	/* Other walks cost nothing here, but let the threshold fall once stops have become rare. */
+	/* An uncharged walk still ends the budget's period, so that the threshold can fall. */
 	stack_charge(request->budgeted ? BUDGET_READS_PER_WALK + scratch->cost : 0, request->now);
 	return stack_identify(scratch, machine, memo);
 }

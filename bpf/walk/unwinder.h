@@ -179,7 +179,7 @@ static __always_inline bool unwind_step(struct unwinder *unwinder, struct native
 
 	if (count >= NATIVE_MAX_FRAMES)
 		return false;
-	/* A word that points at no code may be the target's data, which must not get out. */
+	/* A return address outside all code may be the target's data, so it is not recorded. */
 	if (rule.kind == UNWIND_NOT_CODE && count) {
 		stack->end = NATIVE_NO_TABLE;
 		return false;

@@ -10,7 +10,7 @@
 #define SLACK_BYTES 64
 #define MAX_FUNCTIONS (1 << 20)
 #define MAX_COMMONS (1 << 16)
-/* These run again for each function. Compilers emit under ten bytes. */
+/* A CIE's instructions run again for each of its functions. Compilers emit under ten bytes. */
 #define MAX_COMMON_INSTRUCTION_BYTES 128
 
 /* `here` is the address of the field itself. */

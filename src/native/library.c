@@ -94,30 +94,29 @@ static void remove_table(struct library *library)
 	library->pages = 0;
 }
 
+static int send_page(void *context, const struct unwind_row *rows, unsigned count)
+{
+	struct library *library = context;
+	struct unwind_sink *sink = library->owner->sink;
+	struct unwind_key key = {library->table, library->pages};
+	struct unwind_page page;
+	int error;
+
+	memset(&page, (uint8_t)UNWIND_NO_ADDRESS, sizeof(page));
+	memcpy(page.rows, rows, count * sizeof(*rows));
+	error = sink->put(sink, UNWIND_MAP_PAGES, &key, &page);
+	library->pages += !error;
+	return error;
+}
+
 /* The rows are not kept: few libraries are ever unwound in user space. */
 static int send_table(struct library *library)
 {
-	struct unwind_sink *sink = library->owner->sink;
-	g_autoptr(GArray) rows = table_build(library->file);
+	int error = table_stream(library->file, send_page, library);
 
-	if (!rows)
-		return -E2BIG;
-	for (unsigned first = 0; first < rows->len; first += UNWIND_PAGE_ROWS) {
-		struct unwind_key key = {library->table, library->pages};
-		struct unwind_page page;
-		int error;
-
-		memset(&page, (uint8_t)UNWIND_NO_ADDRESS, sizeof(page));
-		memcpy(page.rows, &g_array_index(rows, struct unwind_row, first),
-		       MIN(rows->len - first, UNWIND_PAGE_ROWS) * sizeof(*page.rows));
-		error = sink->put(sink, UNWIND_MAP_PAGES, &key, &page);
-		if (error) {
-			remove_table(library);
-			return error;
-		}
-		library->pages++;
-	}
-	return 0;
+	if (error)
+		remove_table(library);
+	return error;
 }
 
 struct library *library_get(struct libraries *libraries, const struct process *process,

@@ -11,7 +11,7 @@
 
 /* Stacks are named a moment after they were taken, and a library can be closed in between. */
 #define MAX_UNMAPPED 32
-/* An address outside the known mappings is a reason to read them again, but no more than this. */
+/* An address outside the known mappings has them read again, at most this often. */
 #define MISS_REFRESH_NS (100 * NS_PER_MS)
 
 struct unmapped {
@@ -155,7 +155,7 @@ int native_refresh(struct native *native, uint64_t id, struct process *process)
 
 	if (!mappings)
 		return -errno;
-	/* A process that has exited has none, but its last stacks still need names. */
+	/* An exited process has no mappings. Keep the old ones, to name its last stacks. */
 	if (!mappings->len)
 		return -ESRCH;
 	layout = layout_new(native->libraries, process, mappings, image ? image->layout : NULL);

@@ -106,7 +106,7 @@ static bool take_prologue_instruction(struct cursor *code, struct unwind_rule *r
 	return true;
 }
 
-/* The one later move that is understood: rbx keeps rsp while an aligned buffer is on the stack. */
+/* Recognises code that saves rsp in rbx after the prologue, to align a buffer on the stack. */
 static bool follow_body(struct inference *inference, const uint8_t *start, const uint8_t *end)
 {
 	const uint8_t *move = find_stack_move(start, end);

@@ -1,5 +1,6 @@
 #include "native/table.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 #include "native/cfi.h"
@@ -7,6 +8,7 @@
 #include "native/symbols.h"
 
 #define MAX_ROWS ((1 << UNWIND_ROW_BITS) - 2)
+#define MAX_BUILT_BYTES (20 << 20)
 /*
  * A gap this short is padding, or the end of glibc's clone(), whose CFI stops before the system
  * call. Either way the last rule holds, if it is that of an empty frame.
@@ -31,27 +33,42 @@ struct builder {
 	struct symbols *symbols; /* NULL until a long gap needs them */
 	uint64_t inferred_bytes;
 	struct elf_range text; /* where rules may be inferred; may be empty */
-	GArray *rows;
+	struct unwind_row page[UNWIND_PAGE_ROWS];
+	unsigned row_count; /* in all */
+	table_page_fn *take;
+	void *context;
+	int error;
 	struct stub stubs[3];
 	unsigned stub_count;
 	uint32_t end; /* of the code covered so far */
 };
 
-static struct unwind_row *last_row(const struct builder *builder)
+static struct unwind_row *last_row(struct builder *builder)
 {
-	GArray *rows = builder->rows;
+	return builder->row_count ? &builder->page[(builder->row_count - 1) % UNWIND_PAGE_ROWS]
+				  : NULL;
+}
 
-	return rows->len ? &g_array_index(rows, struct unwind_row, rows->len - 1) : NULL;
+static void hand_over_page(struct builder *builder)
+{
+	if (builder->row_count && !builder->error)
+		builder->error = builder->take(builder->context, builder->page,
+					       (builder->row_count - 1) % UNWIND_PAGE_ROWS + 1);
 }
 
 static void add_row(struct builder *builder, struct unwind_row row)
 {
 	struct unwind_row *last = last_row(builder);
 
-	if (last && last->address == row.address)
+	if (last && last->address == row.address) {
 		*last = row;
-	else if ((!last || !cfi_same_rule(last->rule, row.rule)) && builder->rows->len <= MAX_ROWS)
-		g_array_append_val(builder->rows, row);
+	} else if (builder->row_count == MAX_ROWS) {
+		builder->error = -E2BIG;
+	} else if (!last || !cfi_same_rule(last->rule, row.rule)) {
+		if (builder->row_count % UNWIND_PAGE_ROWS == 0)
+			hand_over_page(builder);
+		builder->page[builder->row_count++ % UNWIND_PAGE_ROWS] = row;
+	}
 }
 
 static void leave_gap_until(struct builder *builder, uint32_t address)
@@ -179,7 +196,7 @@ static void find_stubs(struct builder *builder)
 	qsort(builder->stubs, builder->stub_count, sizeof(*stub), compare_stubs);
 }
 
-/* Where little code has CFI, as in musl, the rest is a compiler's, and too varied to infer. */
+/* Infers no rules where little code has CFI, as in musl: compiled prologues vary too much. */
 static struct elf_range text_worth_inferring(struct elf_file *file, const GArray *functions)
 {
 	struct elf_range text = {0};
@@ -204,13 +221,10 @@ static int compare_functions(const void *a, const void *b)
 	return (left > right) - (left < right);
 }
 
-GArray *table_build(struct elf_file *file)
+int table_stream(struct elf_file *file, table_page_fn *take, void *context)
 {
 	struct builder builder = {
-		.machine = machine_of(file),
-		.file = file,
-		.rows = g_array_new(false, false, sizeof(struct unwind_row)),
-	};
+		.machine = machine_of(file), .file = file, .take = take, .context = context};
 	struct eh_frame frame;
 	int error = eh_frame_read(file, &frame);
 
@@ -218,14 +232,29 @@ GArray *table_build(struct elf_file *file)
 		builder.text = text_worth_inferring(file, frame.functions);
 		find_stubs(&builder);
 		g_array_sort(frame.functions, compare_functions);
-		for (unsigned i = 0; i < frame.functions->len; i++)
+		for (unsigned i = 0; i < frame.functions->len && !builder.error; i++)
 			add_function(&builder,
 				     &g_array_index(frame.functions, struct eh_function, i));
 		fill_until(&builder, UNWIND_NO_ADDRESS);
+		hand_over_page(&builder);
 	}
 	eh_frame_clear(&frame);
 	symbols_free(builder.symbols);
-	if (error || builder.rows->len > MAX_ROWS)
-		g_clear_pointer(&builder.rows, g_array_unref);
-	return builder.rows;
+	return error ?: builder.error;
+}
+
+static int append_page(void *context, const struct unwind_row *rows, unsigned count)
+{
+	GArray *table = g_array_append_vals(context, rows, count);
+
+	return table->len * sizeof(*rows) > MAX_BUILT_BYTES ? -E2BIG : 0;
+}
+
+GArray *table_build(struct elf_file *file)
+{
+	GArray *table = g_array_new(false, false, sizeof(struct unwind_row));
+
+	if (table_stream(file, append_page, table))
+		g_clear_pointer(&table, g_array_unref);
+	return table;
 }

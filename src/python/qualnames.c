@@ -11,7 +11,7 @@
 #define MAX_BYTES (2 << 20) /* at which all is forgotten, to be searched for again */
 #define ENTRY_BYTES 80
 
-/* These three versions get no more releases that could move a field. */
+/* Offsets in CPython 3.8 to 3.10, which get no more releases that could move a field. */
 #define FIRST_FIELD 16
 #define TUPLE_ITEMS 24
 #define TYPE_FLAGS 168
@@ -105,7 +105,8 @@ static void name_code(struct search *search, uint64_t code, const char *prefix, 
 
 	g_autofree char *key = place_key(&place);
 
-	/* What the enclosing code says is surer than a function's attribute, which can be set. */
+	/* Keep a name found through the enclosing code: a function's __qualname__ can be changed.
+	 */
 	if (!nesting && g_hash_table_contains(search->qualnames->names, key))
 		return;
 	search->qualnames->bytes += ENTRY_BYTES + strlen(key) + strlen(prefix) + strlen(name);

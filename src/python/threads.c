@@ -94,7 +94,8 @@ uint64_t python_current_tstate(const struct python *python, uint64_t thread_poin
 	return word;
 }
 
-/* libc's copy is there in every version and, unlike native_thread_id, is right after any fork. */
+/* Reads libc's record of the tid: CPython's native_thread_id is missing or stale in some versions.
+ */
 static int read_inner_tid(const struct python *python, uint64_t thread_id)
 {
 	int32_t tid = (int32_t)python_read_pointer(python, thread_id + python->libc->tid);

@@ -12,7 +12,7 @@ static int64_t read_word(const struct process *process, uint64_t address)
 	return process_read(process, address, &word, sizeof(word)) ? MAX_OFFSET : word;
 }
 
-/* A tls_index or a TLS descriptor has the offset second, or there points to a tls_index. */
+/* The second word of a tls_index or a TLS descriptor is the offset, or points to a tls_index. */
 static int64_t resolve_pair(const struct process *process, uint64_t pair)
 {
 	int64_t second = read_word(process, pair + sizeof(uint64_t));

@@ -11,7 +11,7 @@
 #define MAX_KEYS 1024
 #define MAX_MODULES 1024
 #define MAX_TLS_WORDS 512
-#define MAX_SIGHTINGS 8
+#define MAX_OCCURRENCES 8
 #define STATIC_TLS_REACH 4096
 
 static int path_by_key(struct python *python)
@@ -43,17 +43,17 @@ static int path_by_key(struct python *python)
 }
 
 /* Where in a block of thread-local variables the thread state's address occurs. */
-struct sightings {
+struct occurrences {
 	uint64_t block;
-	int32_t offsets[MAX_SIGHTINGS];
+	int32_t offsets[MAX_OCCURRENCES];
 	int count;
 };
 
-static struct sightings search_block(const struct python *python, uint64_t block, size_t size,
-				     uint64_t tstate)
+static struct occurrences search_block(const struct python *python, uint64_t block, size_t size,
+				       uint64_t tstate)
 {
 	int count = (int)MIN(size / sizeof(uint64_t), MAX_TLS_WORDS);
-	struct sightings found = {.block = block};
+	struct occurrences found = {.block = block};
 	uint64_t words[MAX_TLS_WORDS] = {0};
 	size_t first = MIN(count * sizeof(*words), sizeof(words) - block % sizeof(words));
 
@@ -61,7 +61,7 @@ static struct sightings search_block(const struct python *python, uint64_t block
 	process_read(python->process, block, words, first);
 	process_read(python->process, block + first, (char *)words + first,
 		     count * sizeof(*words) - first);
-	for (int i = 0; i < count && found.count < MAX_SIGHTINGS; i++)
+	for (int i = 0; i < count && found.count < MAX_OCCURRENCES; i++)
 		if (words[i] == tstate)
 			found.offsets[found.count++] = i * (int)sizeof(*words);
 	return found;
@@ -69,7 +69,7 @@ static struct sightings search_block(const struct python *python, uint64_t block
 
 /* Returns the number of CPython's module in libc's table, or 0. */
 static int search_modules(const struct python *python, uint64_t thread_pointer, uint64_t tstate,
-			  struct sightings *best)
+			  struct occurrences *best)
 {
 	const struct libc *libc = python->libc;
 	uint64_t entry_size = libc->module_entry_size;
@@ -79,10 +79,11 @@ static int search_modules(const struct python *python, uint64_t thread_pointer, 
 
 	for (int module = 1; module <= (int)MIN(count, MAX_MODULES); module++) {
 		uint64_t block = python_read_pointer(python, table + module * entry_size);
-		struct sightings found =
+		struct occurrences found =
 			search_block(python, block, python->symbols.tls_size, tstate);
 
-		/* Reading past a small block can reach the variable too, but from further away. */
+		/* The search of a small block can run on into CPython's, so the lowest offset wins.
+		 */
 		if (found.count && (!best_module || found.offsets[0] < best->offsets[0])) {
 			*best = found;
 			best_module = module;
@@ -91,8 +92,8 @@ static int search_modules(const struct python *python, uint64_t thread_pointer, 
 	return best_module;
 }
 
-/* The one sighting that `origin` plus an offset in the getter leads to, or -EAGAIN. */
-static int32_t match_getter(const GArray *used, const struct sightings *seen, uint64_t origin)
+/* The one occurrence that `origin` plus an offset in the getter leads to, or -EAGAIN. */
+static int32_t match_getter(const GArray *used, const struct occurrences *seen, uint64_t origin)
 {
 	int32_t match = -EAGAIN;
 
@@ -114,7 +115,7 @@ static int32_t match_getter(const GArray *used, const struct sightings *seen, ui
  * puts the two in any order. We want the one that PyGILState_GetThisThreadState() returns. Where
  * its code does not tell, a later look at a thread that is without the GIL will.
  */
-static int32_t choose_variable(const struct python *python, const struct sightings *seen,
+static int32_t choose_variable(const struct python *python, const struct occurrences *seen,
 			       uint64_t thread_pointer)
 {
 	const struct elf_range *getter = &python->symbols.tstate_getter;
@@ -134,7 +135,7 @@ static int path_by_variable(struct python *python, uint64_t thread_pointer, uint
 	struct tstate_path *path = &python->runtime.tstate_path;
 	uint64_t nearby =
 		thread_pointer - (python->runtime.thread_id_offset ? 0 : STATIC_TLS_REACH);
-	struct sightings seen = {0};
+	struct occurrences seen = {0};
 	int module = search_modules(python, thread_pointer, tstate, &seen);
 	int32_t offset;
 
@@ -171,7 +172,7 @@ static int path_from_thread(struct python *python, const struct python_tstate *t
 	return python_current_tstate(python, thread_pointer) == tstate->address ? 0 : -EINVAL;
 }
 
-/* One thread that leads back to its state is proof. Others may be starting, or gone. */
+/* Accepts the first path that gives some thread's state. Other threads may be starting, or gone. */
 int python_find_tstate_path(struct python *python)
 {
 	g_autoptr(GArray) tstates = python_tstates(python, SAMPLED_THREADS);

@@ -46,7 +46,7 @@ static int decode_banner(struct python *python, const char *text, struct python_
 	return text[0] == '3' && !strpbrk(python->version, "ab") ? 0 : -ENOTSUP;
 }
 
-/* Before 3.11 only Py_GetVersion()'s static buffer tells, once start-up has filled it. */
+/* Before 3.11 the version is only in Py_GetVersion()'s static buffer, which start-up fills. */
 static int scan_for_banner(struct python *python, struct python_build *build)
 {
 	const struct elf_range *zeroed = &python->symbols.zeroed;

@@ -156,7 +156,8 @@ static void handle_stack(struct resolver *resolver, const struct stack_header *r
 		return;
 	image = record->image;
 	if (g_hash_table_contains(resolver->namer.pythons, GSIZE_TO_POINTER(image))) {
-		/* Not when it was added: its libraries may have been read only after that. */
+		/* Native frames can be named only now: libraries are read after an image is added.
+		 */
 		define_waiting(resolver, &image);
 	} else if ((record->python_count || record->python_end) &&
 		   resolver->waiting_bytes < WAITING_BYTES) {

@@ -47,7 +47,7 @@ static int open_thread(DIR *threads, const char *tid)
 
 	if (thread < 0)
 		return -ESRCH;
-	/* Checked after opening, so that the number cannot have gone to another process. */
+	/* Checked after opening, so that the id cannot have gone to another process. */
 	if (faccessat(dirfd(threads), tid, F_OK, 0) == 0 && !lacks_memory(thread))
 		return thread;
 	close(thread);
