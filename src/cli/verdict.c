@@ -39,6 +39,9 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 			options_refuse(state, "%s", complaint);
 		return 0;
 	case ARGP_KEY_SUCCESS:
+		if (!verdict->outputs.files->len &&
+		    (verdict->outputs.view || verdict->outputs.format_name))
+			log_status("--view and --format apply only to files: add -o FILE.");
 		if (verdict->json && outputs_stdout_format(&verdict->outputs))
 			options_refuse(state, "--json and -o - both need stdout: give -o a file");
 		return 0;

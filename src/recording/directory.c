@@ -50,6 +50,15 @@ int directory_open(const char *path)
 	return fd;
 }
 
+bool directory_may_open(const char *path)
+{
+	g_autofree char *whole = g_canonicalize_filename(path, NULL);
+	g_autofree char *parent = g_path_get_dirname(whole),
+			*inside = g_build_filename(path, ".", NULL);
+
+	return !eaccess(inside, W_OK) || (errno == ENOENT && !eaccess(parent, W_OK));
+}
+
 char *directory_new_name(void)
 {
 	g_autoptr(GDateTime) now = g_date_time_new_now_utc();

@@ -1,10 +1,14 @@
 /* The flight recorder's directory: how its files are named, and which of them may be removed. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Opens it for listing, and makes it if only the last name is missing. Reports its own failures. */
 int directory_open(const char *path);
+
+/* False if directory_open() is sure to fail. Logs nothing. */
+bool directory_may_open(const char *path);
 
 /* A name for a file that is made now. Names sort by age. Free it. */
 char *directory_new_name(void);

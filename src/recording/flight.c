@@ -19,9 +19,8 @@
 
 #define AFTERMATH_NS (2 * NS_PER_SECOND)
 #define MAX_WINDOW_SIZE (16 << 20)
-#define MAX_WINDOWS_IN_FILE                                                                        \
-	6 /* so that stalls without end still give files that can be removed                       \
-	   */
+/* Stalls without end must still give separate files, so that old ones can be removed. */
+#define MAX_WINDOWS_IN_FILE 6
 #define FILE_MODE 0644
 
 struct file {
@@ -170,7 +169,10 @@ static int start_file(struct flight *flight)
 		flight->failing = true;
 		return -EFBIG;
 	}
+	if (flight->failing && !directory_may_open(flight->options.directory))
+		return -EACCES;
 	file->directory = directory_open(flight->options.directory);
+	flight->failing |= file->directory < 0;
 	if (file->directory < 0)
 		return file->directory;
 	file->name = directory_new_name();

@@ -76,6 +76,18 @@ def test_a_full_disk_is_reported_and_watching_goes_on(gilscope, workload, tmp_pa
     assert tracer.stop().stderr.count("cannot save") == 1
 
 
+def test_a_lost_directory_is_reported_once(gilscope, workload, tmp_path):
+    target, directory = workload("stalled.py", 300_000, 1), tmp_path / "spikes"
+    tracer = gilscope.start("stalls", target, "--json", "--min", "150ms", "--save", directory)
+    directory.rmdir()
+    directory.touch()
+    tracer.process.send_signal(signal.SIGUSR1)
+    assert "Not a directory" in tracer.read_line("gilscope:", stderr=True)
+    target.run()
+    assert "recording" not in ended_stall(tracer)
+    assert tracer.stop().stderr.count("Not a directory") == 1
+
+
 @pytest.mark.parametrize(
     ("mistake", "status", "complaint"),
     [

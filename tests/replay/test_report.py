@@ -132,6 +132,10 @@ def test_usage_mistakes(gilscope, tmp_path, arguments, complaint):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_view_without_a_file_is_not_ignored_in_silence(gilscope):
+    assert "add -o FILE" in gilscope.run("report", STALLS, "--view", "lock-blame").complaint()
+
+
 def test_the_recording_is_not_overwritten(gilscope, tmp_path):
     copy = shutil.copy(STALLS, tmp_path)
     options = ["--format=folded", "-o", f"{tmp_path}/./{STALLS.name}"]
