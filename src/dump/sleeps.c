@@ -17,9 +17,8 @@ struct sleeper {
 	int pid;
 	int tid;
 	const struct process *memory; /* NULL if it cannot be read */
-	struct sockets *sockets;
 	const __u64 *arguments;
-	struct dump_wait *wait;
+	struct sleep_sample *sleep;
 };
 
 static void describe_descriptor(const struct sleeper *sleeper, int fd)
@@ -27,23 +26,23 @@ static void describe_descriptor(const struct sleeper *sleeper, int fd)
 	g_autofree char *link =
 		g_strdup_printf("/proc/%d/task/%d/fd/%d", sleeper->pid, sleeper->tid, fd);
 	g_autofree char *name = g_file_read_link(link, NULL);
-	struct dump_wait *wait = sleeper->wait;
+	struct sleep_sample *sleep = sleeper->sleep;
 	char kind[8] = "";
 	struct statx file;
 
 	if (name && g_str_has_prefix(name, ANONYMOUS_PREFIX)) {
 		g_strlcpy(kind, name + strlen(ANONYMOUS_PREFIX), sizeof(kind));
-		wait->reason = sleep_reason_of_anonymous(kind);
+		sleep->reason = sleep_reason_of_anonymous(kind);
 		return;
 	}
 	/* From the cache alone: the file may be on the very server that the thread is stuck on. */
 	if (!name || statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO, &file))
 		return;
-	wait->reason = sleep_reason_of_mode(file.stx_mode);
-	if (wait->reason == SLEEP_NETWORK)
-		sockets_describe(sleeper->sockets, file.stx_ino, wait);
+	sleep->reason = sleep_reason_of_mode(file.stx_mode);
+	if (sleep->reason == SLEEP_NETWORK)
+		sleep->socket = file.stx_ino;
 	else if (name[0] == '/')
-		wait->resource = g_utf8_make_valid(name, -1);
+		sleep->resource = g_utf8_make_valid(name, -1);
 }
 
 /* The children of one thread, as int. */
@@ -65,13 +64,13 @@ static void describe_child(const struct sleeper *sleeper, int inner_pid)
 	list_children(sleeper, sleeper->tid, children);
 	if (sleeper->tid != sleeper->pid)
 		list_children(sleeper, sleeper->pid, children);
-	for (unsigned i = 0; i < children->len && !sleeper->wait->resource; i++) {
+	for (unsigned i = 0; i < children->len && !sleeper->sleep->resource; i++) {
 		int child = g_array_index(children, int, i);
 
 		if ((inner_pid < 1 ? children->len == 1
 				   : tasks_inner_tid(processes, child, &nested) == inner_pid) &&
 		    tasks_read(processes, child, &status))
-			sleeper->wait->resource = g_utf8_make_valid(status.comm, -1);
+			sleeper->sleep->resource = g_utf8_make_valid(status.comm, -1);
 	}
 	if (processes >= 0)
 		close(processes);
@@ -103,7 +102,7 @@ static int polled_descriptor(const struct sleeper *sleeper, struct sleep_rule ru
 	struct pollfd polled;
 
 	if (!bound)
-		sleeper->wait->reason = SLEEP_TIMER;
+		sleeper->sleep->reason = SLEEP_TIMER;
 	if (!bound || !sleeper->memory)
 		return NO_DESCRIPTOR;
 	if (rule.subject == SUBJECT_FD_SETS)
@@ -114,16 +113,16 @@ static int polled_descriptor(const struct sleeper *sleeper, struct sleep_rule ru
 	return polled.fd;
 }
 
-static void describe_call(const struct sleeper *sleeper, struct sleep_rule rule)
+/* Returns whether it looked at a descriptor or at the target's memory. */
+static bool describe_call(const struct sleeper *sleeper, struct sleep_rule rule)
 {
 	const __u64 *arguments = sleeper->arguments;
-	struct dump_wait *wait = sleeper->wait;
+	bool polls = rule.subject == SUBJECT_POLLFDS || rule.subject == SUBJECT_FD_SETS;
 	int fd = NO_DESCRIPTOR;
 
-	wait->reason = rule.reason;
 	if (rule.subject == SUBJECT_FD || rule.subject == SUBJECT_LOCKED_FD)
 		fd = (int)arguments[0];
-	else if (rule.subject == SUBJECT_POLLFDS || rule.subject == SUBJECT_FD_SETS)
+	else if (polls)
 		fd = polled_descriptor(sleeper, rule);
 	else if (rule.subject == SUBJECT_PID)
 		describe_child(sleeper, (int)arguments[0]);
@@ -131,30 +130,64 @@ static void describe_call(const struct sleeper *sleeper, struct sleep_rule rule)
 		describe_child(sleeper, (idtype_t)arguments[0] == P_PID ? (int)arguments[1] : 0);
 	if (fd >= 0)
 		describe_descriptor(sleeper, fd);
-	if (rule.reason == SLEEP_LOCK) {
-		wait->reason = SLEEP_LOCK;
-		wait->endless = !sleep_is_timed(rule, arguments);
-	}
+	return polls || fd >= 0;
 }
 
-void sleeps_describe(struct dump_process *process, const GArray *samples,
-		     const struct process *memory)
+static bool is_in_same_call(int tasks, int tid, const struct task_status *before)
+{
+	struct task_status now;
+
+	return tasks_read(tasks, tid, &now) && now.resumed == before->resumed &&
+	       now.sp == before->sp &&
+	       !memcmp(now.arguments, before->arguments, sizeof(now.arguments));
+}
+
+void sleeps_clear(void *sample)
+{
+	struct sleep_sample *sleep = &((struct thread_sample *)sample)->sleep;
+
+	g_free(sleep->resource);
+	*sleep = (struct sleep_sample){0};
+}
+
+bool sleeps_read(struct thread_sample *sample, int tasks, int pid, int tid,
+		 const struct process *memory)
+{
+	struct sleep_rule rule = sleep_rule_of(sample->status.resumed);
+	struct sleeper sleeper = {pid, tid, memory, sample->status.arguments, &sample->sleep};
+	bool moved;
+
+	sleeps_clear(sample);
+	sample->sleep.reason = rule.reason;
+	moved = describe_call(&sleeper, rule) && !is_in_same_call(tasks, tid, &sample->status);
+	if (moved)
+		sleeps_clear(sample);
+	if (moved || rule.reason == SLEEP_LOCK)
+		sample->sleep.reason = rule.reason;
+	return !moved;
+}
+
+static void describe_sleep(struct sockets *sockets, const struct thread_sample *sample,
+			   struct dump_wait *wait)
+{
+	wait->reason = sample->sleep.reason;
+	if (!wait->resource)
+		wait->resource = g_strdup(sample->sleep.resource);
+	if (wait->reason == SLEEP_LOCK)
+		wait->endless = !sleep_is_timed(sleep_rule_of(sample->status.resumed),
+						sample->status.arguments);
+	else if (sample->sleep.socket)
+		sockets_describe(sockets, sample->sleep.socket, wait);
+}
+
+void sleeps_describe(struct dump_process *process, const GArray *samples)
 {
 	struct sockets *sockets = sockets_new(process->pid);
 
 	for (unsigned i = 0; i < samples->len; i++) {
-		const struct task_status *status =
-			&g_array_index(samples, struct thread_sample, i).status;
+		const struct thread_sample *sample =
+			&g_array_index(samples, struct thread_sample, i);
 		struct dump_thread *thread = dump_thread_at(process, i);
-		struct sleep_rule rule = sleep_rule_of(status->resumed);
-		struct sleeper sleeper = {
-			.pid = process->pid,
-			.tid = thread->tid,
-			.memory = memory,
-			.sockets = sockets,
-			.arguments = status->arguments,
-			.wait = &thread->wait,
-		};
 
 		if (thread->state == DUMP_STOPPED)
 			thread->wait.reason = SLEEP_STOPPED;
@@ -162,8 +195,8 @@ void sleeps_describe(struct dump_process *process, const GArray *samples,
 			thread->wait.reason = SLEEP_LOCK;
 		else if (thread->state == DUMP_RUNNING || thread->state == DUMP_EXITED)
 			continue;
-		else if (rule.reason)
-			describe_call(&sleeper, rule);
+		else if (sample->sleep.reason)
+			describe_sleep(sockets, sample, &thread->wait);
 		else
 			thread->wait.reason =
 				thread->state == DUMP_UNINTERRUPTIBLE ? SLEEP_DISK : SLEEP_OTHER;

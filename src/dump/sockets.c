@@ -2,8 +2,10 @@
 
 #include <netinet/tcp.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "abi/resource.h"
+#include "dump/unix_peers.h"
 #include "resolve/resources.h"
 
 #define UNIX_ACCEPTING 0x10000 /* __SO_ACCEPTCON, in the Flags column */
@@ -38,6 +40,7 @@ struct sockets {
 	size_t tables_read;
 	GHashTable *by_inode;
 	GHashTable *listening_ports;
+	int peers; /* from unix_peers_open(); 0 until it is needed */
 };
 
 static void socket_free(void *socket)
@@ -62,6 +65,8 @@ void sockets_free(struct sockets *sockets)
 {
 	g_hash_table_unref(sockets->by_inode);
 	g_hash_table_unref(sockets->listening_ports);
+	if (sockets->peers > 0)
+		close(sockets->peers);
 	g_free(sockets);
 }
 
@@ -157,6 +162,26 @@ static void describe_inet(const struct sockets *sockets, const struct socket *so
 		wait->resource = resources_format(&record);
 }
 
+/* As in a trace, both ends are named by the server's path, and a socket pair is a pipe. */
+static void describe_unix(struct sockets *sockets, uint64_t inode, const struct socket *socket,
+			  struct dump_wait *wait)
+{
+	const struct socket *peer;
+
+	if (socket->path) {
+		wait->tags |= socket->listening ? 0 : IN_CLIENT_WAIT;
+		wait->resource = g_strdup(socket->path);
+		return;
+	}
+	sockets->peers = sockets->peers ?: unix_peers_open(sockets->pid);
+	peer = g_hash_table_lookup(sockets->by_inode,
+				   GSIZE_TO_POINTER(unix_peers_find(sockets->peers, inode)));
+	if (peer && peer->path)
+		wait->resource = g_strdup(peer->path);
+	else if (peer)
+		wait->reason = SLEEP_PIPE;
+}
+
 void sockets_describe(struct sockets *sockets, uint64_t inode, struct dump_wait *wait)
 {
 	const struct socket *socket;
@@ -168,10 +193,8 @@ void sockets_describe(struct sockets *sockets, uint64_t inode, struct dump_wait 
 	}
 	if (socket->listening)
 		wait->tags |= IN_ACCEPT;
-	if (socket->type != RESOURCE_UNIX) {
+	if (socket->type == RESOURCE_UNIX)
+		describe_unix(sockets, inode, socket, wait);
+	else
 		describe_inet(sockets, socket, wait);
-	} else if (socket->path) { /* only the server's end has one, and the table gives no peer */
-		wait->tags |= socket->listening ? 0 : IN_CLIENT_WAIT;
-		wait->resource = g_strdup(socket->path);
-	}
 }

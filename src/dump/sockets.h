@@ -9,5 +9,5 @@ struct sockets;
 struct sockets *sockets_new(int pid);
 void sockets_free(struct sockets *sockets);
 
-/* Sets the resource and the tags of a wait on the socket with this inode. */
+/* Sets the resource and the tags of a wait on this socket, and for a socket pair the reason. */
 void sockets_describe(struct sockets *sockets, uint64_t inode, struct dump_wait *wait);

@@ -142,9 +142,15 @@ static void read_thread(struct reader *reader, struct thread_sample *sample,
 			struct dump_thread *thread)
 {
 	struct task_status *status = &sample->status;
+	int tries = 0;
 
-	if (!tasks_read(reader->tasks, thread->tid, status))
-		*status = (struct task_status){.state = 'X', .syscall = TASK_NO_SYSCALL};
+	do {
+		if (!tasks_read(reader->tasks, thread->tid, status))
+			*status = (struct task_status){.state = 'X', .syscall = TASK_NO_SYSCALL};
+	} while (reader->resolver && status->state != 'X' &&
+		 !sleeps_read(sample, reader->tasks, reader->process->pid, thread->tid,
+			      reader->memory) &&
+		 ++tries < PASSES);
 	if (!thread->name)
 		thread->name = g_utf8_make_valid(status->comm, -1);
 	thread->state = state_of(status->state);
@@ -368,6 +374,7 @@ void dump_threads(struct dump_process *process, struct python *python,
 	};
 	struct task_status leader;
 
+	g_array_set_clear_func(samples, sleeps_clear);
 	if (!python && process_open(process->pid, &reader.memory))
 		reader.memory = NULL;
 	if (tasks_read(reader.tasks, process->pid, &leader)) {
@@ -383,7 +390,7 @@ void dump_threads(struct dump_process *process, struct python *python,
 		for (int checks = 1; !confirm_cycles(&reader) && checks < DEADLOCK_CHECKS; checks++)
 			;
 		if (detail)
-			sleeps_describe(process, samples, reader.memory);
+			sleeps_describe(process, samples);
 	}
 	if (detail && detail->native)
 		native_forget(detail->native, IMAGE);

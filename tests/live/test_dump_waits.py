@@ -141,6 +141,16 @@ def test_each_sleep_has_its_reason_and_resource(
     assert seen() == expected
 
 
+def test_unix_peers_are_found_in_another_network_namespace(
+    gilscope: Gilscope, workload: Callable[..., Workload], tmp_path: Path
+) -> None:
+    target = workload("sleepers.py", tmp_path, "raise-loopback", under=["unshare", "--net"])
+    target.wait_idle()
+    waits = waits_of(dump(gilscope, target))
+    assert waits["pair"]["reason"] == "pipe"
+    assert waits["unix-client"]["resource"] == str(tmp_path / "socket")
+
+
 @pytest.mark.parametrize("name", ["debian", "3.8", "3.14t"])
 def test_native_frames_are_merged_with_pythons(
     gilscope: Gilscope, workload: Callable[..., Workload], name: str
