@@ -55,8 +55,13 @@ static void fill_closed_descriptors(void)
 
 static int run_command(int argc, char **argv)
 {
-	const char *first = argc > 1 ? argv[1] : "";
+	const char *first;
 
+	if (argc > 2 && !strcmp(argv[1], "help")) {
+		argv[1] = argv[2];
+		argv[2] = "--help";
+	}
+	first = argc > 1 ? argv[1] : "";
 	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
 		if (!strcmp(first, commands[i].name))
 			return commands[i].run(argc - 1, argv + 1);

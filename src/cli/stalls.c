@@ -75,6 +75,8 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 		state->child_inputs[0] = &stalls->saving;
 	else if (key == OPTION_APP)
 		options_add_app(state, &stalls->apps, argument);
+	else if (key == ARGP_KEY_SUCCESS && stalls->options.exact && !stalls->saving.directory)
+		options_refuse(state, "--exact is for the recordings: add --save DIR");
 	else
 		return ARGP_ERR_UNKNOWN;
 	return 0;
@@ -190,19 +192,29 @@ static int print_due(struct stalls *stalls, bool last, bool save)
 	return run_flush();
 }
 
+static char *describe_ended(const struct stalls *stalls)
+{
+	uint64_t waits = stalls->ended_waits, steps = stalls->ended_steps;
+	GString *text = g_string_new(waits || steps ? "" : "no stall");
+
+	if (waits)
+		g_string_printf(text, "%s GIL wait%s", text_count(waits).text, text_plural(waits));
+	if (steps)
+		g_string_append_printf(text, "%s%s event loop step%s", waits ? " and " : "",
+				       text_count(steps).text, text_plural(steps));
+	return g_string_free(text, FALSE);
+}
+
 static void print_summary(const struct stalls *stalls)
 {
 	struct figure minimum = text_duration(stalls->options.stall_ns);
 	struct figure elapsed =
 		text_duration(session_now(stalls->session) - session_start_ns(stalls->session));
+	g_autofree char *ended = describe_ended(stalls);
 
 	if (stalls->longest_ns)
-		log_status("In %s, %s GIL wait%s and %s event loop step%s of %s or more ended. The "
-			   "longest seen was %s.",
-			   elapsed.text, text_count(stalls->ended_waits).text,
-			   text_plural(stalls->ended_waits), text_count(stalls->ended_steps).text,
-			   text_plural(stalls->ended_steps), minimum.text,
-			   text_duration(stalls->longest_ns).text);
+		log_status("In %s, %s of %s or more ended. The longest seen was %s.", elapsed.text,
+			   ended, minimum.text, text_duration(stalls->longest_ns).text);
 	else if (stalls->saw_gil && stalls->unwatched_ns < stalls->options.stall_ns)
 		log_status("No GIL wait reached %s in %s, and no step of an event loop did.",
 			   minimum.text, elapsed.text);

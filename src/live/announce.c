@@ -18,6 +18,8 @@ static void describe_process(GString *line, const struct traced_process *process
 	g_string_append_printf(line, "pid %d (%s): ", process->pid, comm);
 	if (watch_is_unreadable(&process->watch))
 		g_string_append(line, "unreadable");
+	else if (process->gil == GIL_NOT_PYTHON && process->watch.error == -ESRCH)
+		g_string_append(line, "exited before it was read");
 	else if (process->gil == GIL_NOT_PYTHON)
 		g_string_append(line, "not Python, so no GIL figures");
 	else if (process->gil == GIL_UNSUPPORTED)

@@ -92,6 +92,10 @@ def test_usage_error_names_the_mistake(gilscope, target, mistake):
     assert "--help" in tracer.stderr and len(hint) <= 2
 
 
+def test_help_for_a_command(gilscope):
+    assert gilscope.run("help", "diff").stdout == gilscope.run("diff", "--help").stdout
+
+
 def test_two_kinds_of_target(gilscope, target):
     assert "-p" in gilscope.run(target, "--", "true", status=2).stderr
 

@@ -92,6 +92,7 @@ def test_a_lost_directory_is_reported_once(gilscope, workload, tmp_path):
     ("mistake", "status", "complaint"),
     [
         (["--window", "5s"], 2, "need --save"),
+        (["--exact"], 2, "add --save"),
         (["--save", "/tmp", "--keep", "256"], 2, "such as 500MB"),
         (["--save", "/tmp", "--keep", "5 apples"], 2, "such as 500MB"),
         (["--save", "/proc/absent/spikes"], 1, "create the directory"),

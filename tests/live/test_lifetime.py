@@ -236,3 +236,10 @@ def test_stranger_that_inherits_a_named_pid_is_not_traced(gilscope, workload, sp
     start_with_pid(workload, enter, 500, installed.python("3.13")).run()
     process = namespaces.interrupt(tracer).report().process(500)
     assert process["exited"] and len(process["threads"]) == 1
+
+
+def test_child_that_exits_at_the_attach_is_not_called_another_language(gilscope, workload):
+    target = workload("dying_children.py")
+    target.go()
+    for _ in range(4):
+        assert "not Python" not in gilscope.run("stalls", target, "-d", "10ms").stderr
