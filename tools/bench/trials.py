@@ -19,7 +19,7 @@ BPF_ENABLE_STATS = 32
 PROMISED_SWITCH_RATE = 100_000
 MB = 1e6
 # For a tracer to adapt its sampling of stacks to the load.
-SETTLE_SECONDS = 0.4
+SETTLE_SECONDS = 0.6
 
 Figures = dict[str, float]
 
