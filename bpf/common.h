@@ -8,6 +8,8 @@
 
 #include "abi/events.h"
 
+#define PF_EXITING 0x4
+
 #define READ_ONCE(variable) (*(const volatile typeof(variable) *)&(variable))
 
 /* The unit tests compile this code for the host, and change the settings as they go. */

@@ -25,6 +25,7 @@ enum native_frames {
 	NATIVE_NEVER,
 	NATIVE_WITHOUT_PYTHON,
 	NATIVE_ALWAYS,
+	NATIVE_FOR_C_THREADS, /* that use a Python without any frame of its */
 };
 
 /* Why a thread leaves the CPU. Stops that the chosen view does not show need no stack walk. */

@@ -3,7 +3,6 @@
 
 #include "core/thread.h"
 
-#define PF_EXITING 0x4
 #define MAX_PID_NAMESPACE_LEVEL 32
 #define MAX_ANCESTORS 64
 #define PID_BITS 22

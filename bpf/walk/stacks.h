@@ -17,6 +17,8 @@ struct stack_memo {
 	__u64 last_sent; /* a sent_key(), which saves a look in a table that is rarely cached */
 };
 
+#define C_THREAD_MIN_AGE_NS (100 * NS_PER_MS)
+
 struct stack_request {
 	__u64 image;
 	__u64 now;
@@ -34,8 +36,9 @@ struct machine_stacks {
 
 struct stack_scratch {
 	struct stack_request request;
-	__u32 deferred; /* user space has to read some of this stack itself, and soon */
-	__u32 cost;	/* of the walk: see walk_read() */
+	__u32 deferred;	   /* user space has to read some of this stack itself, and soon */
+	__u32 cost;	   /* of the walk: see walk_read() */
+	__u64 in_c_thread; /* see is_in_c_thread() */
 	struct python_walk walk;
 	/* The record runs on from the walk's header and frames. */
 	__u8 record_tail[sizeof(struct machine_stacks)];
@@ -89,6 +92,23 @@ static __always_inline bool wants_native_frames(bool is_python)
 {
 	return settings.native_frames == NATIVE_ALWAYS ||
 	       (settings.native_frames == NATIVE_WITHOUT_PYTHON && !is_python);
+}
+
+/*
+ * Whether a thread that C code started uses Python without a frame, as for a callback. Python's own
+ * threads have none only as they start and end.
+ */
+static __always_inline bool is_in_c_thread(const struct stack_scratch *scratch)
+{
+	const struct stack_header *header = &scratch->walk.header;
+	struct task_struct *task;
+
+	if (settings.native_frames != NATIVE_FOR_C_THREADS || !scratch->request.tstate ||
+	    header->python_count || header->python_end)
+		return false;
+	task = bpf_get_current_task_btf();
+	return task->pid != task->tgid && !(task->flags & PF_EXITING) &&
+	       scratch->request.now > task->start_time + C_THREAD_MIN_AGE_NS;
 }
 
 struct python_loop {
@@ -159,6 +179,7 @@ __noinline int stack_walk_python(struct stack_scratch *scratch, const struct pyt
 		bpf_loop(PYTHON_MAX_STEPS, python_loop_step, &loop, 0);
 	scratch->deferred = reader->scope.deferred;
 	scratch->cost = reader->cost;
+	scratch->in_c_thread = is_in_c_thread(scratch);
 	return 0;
 }
 
@@ -253,7 +274,7 @@ static __always_inline void walk_machine_stacks(void *ctx, struct stack_scratch 
 {
 	struct stack_header *header = &scratch->walk.header;
 
-	if (wants_native_frames(is_python)) {
+	if (wants_native_frames(is_python) || scratch->in_c_thread) {
 		native_walk(scratch->request.image, scratch->request.context, &machine->native);
 		header->native_count = machine->native.count;
 		header->native_end = machine->native.end;
@@ -285,10 +306,11 @@ static __always_inline __u64 stack_capture(void *ctx, const struct stack_request
 	scratch->request = *request;
 	scratch->walk.header = (struct stack_header){};
 	scratch->walk.hash = hash_word(EVENT_STACK, request->image);
-	scratch->deferred = scratch->cost = 0;
+	scratch->deferred = scratch->cost = scratch->in_c_thread = 0;
 	if (python)
 		stack_walk_python(scratch, python);
-	if (!request->python_only && (settings.kernel_frames || wants_native_frames(python))) {
+	if (!request->python_only &&
+	    (settings.kernel_frames || wants_native_frames(python) || scratch->in_c_thread)) {
 		machine = bpf_map_lookup_elem(&machine_stacks, &context);
 		if (machine)
 			walk_machine_stacks(ctx, scratch, machine, python);

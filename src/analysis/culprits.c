@@ -31,7 +31,7 @@ static bool is_runtime(const struct frame *frame)
 	for (size_t i = 0; i < G_N_ELEMENTS(libraries); i++)
 		if (g_str_has_prefix(name, libraries[i]))
 			return true;
-	return g_str_has_prefix(frame->function + (*frame->function == '_'), "Py");
+	return !*name || g_str_has_prefix(frame->function + (*frame->function == '_'), "Py");
 }
 
 /* A comprehension is part of the function around it. */

@@ -7,6 +7,7 @@
 
 /* For all the workers of a service together. */
 #define MIN_COST_NS (50 * NS_PER_MS)
+#define IDLE_PERCENT 3 /* of the window */
 #define GAP_PERCENT 10 /* of a process's thread time */
 /* Of a process's life. */
 #define STOPPED_PERCENT 5
@@ -282,16 +283,12 @@ static enum obstacle find_obstacle(struct diagnosis *diagnosis)
 {
 	const struct process_summary *stopped = diagnosis->stopped;
 	const struct report *report = diagnosis->report;
-	uint64_t queued_ns = diagnosis->sum.state_ns[STATE_RUN_QUEUE] +
-			     diagnosis->sum.counters[sleep_counter(SLEEP_STOPPED)];
-	bool worked = reaches(diagnosis->working_ns - MIN(queued_ns, diagnosis->working_ns),
-			      SUPERVISOR_PERCENT, report->end_ns - report->start_ns);
 
 	if (!diagnosis->sum.folded)
 		return OBSTACLE_NO_PROCESS;
 	diagnosis->obstructed = stopped;
 	if (stopped && reaches(stopped->stopped_ns, WHOLLY_STOPPED_PERCENT, stopped->life_ns) &&
-	    !worked)
+	    diagnosis->almost_idle)
 		return OBSTACLE_STOPPED;
 	diagnosis->obstructed = diagnosis_process(diagnosis, 0);
 	if (report->settings.untraced_children &&
@@ -327,6 +324,11 @@ struct diagnosis *diagnosis_new(const struct profile *profile, const char *const
 		g_array_append_val(diagnosis->processes, summary);
 	}
 	judge_all(diagnosis);
+	for (unsigned i = 0; i < diagnosis->overview->len; i++)
+		if (spending_is_own_work(spending_at(diagnosis->overview, i)))
+			diagnosis->own_ns += spending_at(diagnosis->overview, i)->culprit.ns;
+	diagnosis->almost_idle =
+		!reaches(diagnosis->own_ns, IDLE_PERCENT, report->end_ns - report->start_ns);
 	diagnosis->obstacle = find_obstacle(diagnosis);
 	return diagnosis;
 }

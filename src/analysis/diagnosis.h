@@ -33,6 +33,8 @@ struct diagnosis {
 
 	struct thread_report sum;
 	uint64_t working_ns;
+	uint64_t own_ns; /* the part of that which is spending_is_own_work() */
+	bool almost_idle;
 	uint64_t unexplained_ns; /* GIL waits whose holder was not seen; 0 if few */
 	enum obstacle obstacle;
 	const struct process_summary *obstructed;   /* the process that the obstacle is in */

@@ -20,7 +20,8 @@ static bool is_pool_thread(const struct inquiry *inquiry, const struct thread_re
 	const struct stack_table *stacks = inquiry->context->profile->stacks;
 	const GPtrArray *rows = inquiry_rows_of(inquiry, thread);
 
-	if (!reaches(runnable_ns(thread), POOL_THREAD_PERCENT, thread->wall_ns) || thread->folded)
+	if (!reaches(runnable_ns(thread), POOL_THREAD_PERCENT, thread->wall_ns) || thread->folded ||
+	    thread->gil_waits)
 		return false;
 	for (unsigned i = 0; i < rows->len; i++) {
 		const struct frame *frame =

@@ -10,6 +10,8 @@
 #define TURNS_PERCENT 10
 #define CONVOY_PERCENT 5
 #define FREQUENT_PERCENT 15 /* what a thread must lose, at a switch interval a wait */
+#define FREQUENT_WAITS 10
+#define STARVED_NS (200 * NS_PER_MS)
 #define STALLS_PERCENT 1
 #define GC_PERCENT 5
 #define GC_PAUSE_NS (100 * NS_PER_MS) /* with a pause this long, STALLS_PERCENT is enough */
@@ -52,15 +54,16 @@ static bool serves_someone(const struct charges *charges, const struct thread_re
 	const struct inquiry *inquiry = charges->inquiry;
 	const GPtrArray *rows = inquiry_rows_of(inquiry, thread);
 	uint64_t lost_ns = thread->gil_waits * MAX(charges->interval_ns, NS_PER_MS);
-	bool frequent = reaches(lost_ns, FREQUENT_PERCENT, thread->wall_ns) ||
-			thread->state_ns[STATE_GIL_WAIT] > thread->wall_ns / 2;
+	bool frequent = (thread->gil_waits >= FREQUENT_WAITS &&
+			 reaches(lost_ns, FREQUENT_PERCENT, thread->wall_ns)) ||
+			thread->state_ns[STATE_GIL_WAIT] > MAX(thread->wall_ns / 2, STARVED_NS);
 
 	for (unsigned i = 0; i < rows->len; i++) {
 		const struct profile_row *row = rows->pdata[i];
 		struct wait_site site = wait_sites_read(inquiry->context->origins, row->stack);
 
 		if ((site.job != JOB_NONE && !site.awaits_work) || site.in_coroutine ||
-		    (frequent && (site.depth || (!site.caller && row->state == STATE_GIL_WAIT))))
+		    (frequent && row->state == STATE_GIL_WAIT && (site.depth || !site.caller)))
 			return true;
 	}
 	return reaches(inquiry_work_ns(inquiry, rows), FREQUENT_PERCENT, thread->wall_ns);

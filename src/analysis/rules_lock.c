@@ -2,7 +2,9 @@
 #include "analysis/keepers.h"
 #include "analysis/rules.h"
 #include "analysis/wait_sites.h"
+#include "base/compare.h"
 
+#define MAX_LOCKS 12 /* in one process: judging each reads all the stacks of its threads */
 #define LIFE_PERCENT 10
 #define WORK_PERCENT 5	       /* of the waiters' own work */
 #define UNSEEN_LIFE_PERCENT 50 /* if the holder is not known */
@@ -95,12 +97,15 @@ static void blame_scope(const struct inquiry *inquiry, struct finding *finding,
 static void judge(const struct inquiry *inquiry, GPtrArray *waits)
 {
 	uint64_t cost_ns = inquiry_sum(waits), life_ns = inquiry->summary->life_ns;
-	uint64_t own_ns, pooled_ns = 0, woken_ns = 0;
+	uint64_t own_ns, work_ns, pooled_ns = 0, woken_ns = 0;
 	g_autoptr(GPtrArray) held = NULL;
 	struct finding *finding;
 	struct keeper keeper;
 
 	if (!reaches(cost_ns, LIFE_PERCENT, life_ns))
+		return;
+	work_ns = work_of_waiters(inquiry, waits);
+	if (!reaches(cost_ns, WORK_PERCENT, work_ns))
 		return;
 	for (unsigned i = 0; i < waits->len; i++) {
 		const struct profile_row *row = waits->pdata[i];
@@ -117,7 +122,7 @@ static void judge(const struct inquiry *inquiry, GPtrArray *waits)
 	else
 		own_ns = MAX(pooled_ns, cost_ns - woken_ns);
 	if (!reaches(own_ns, held->len ? LIFE_PERCENT : UNSEEN_LIFE_PERCENT, life_ns) ||
-	    !reaches(own_ns, WORK_PERCENT, work_of_waiters(inquiry, waits)))
+	    !reaches(own_ns, WORK_PERCENT, work_ns))
 		return;
 
 	inquiry_claim(inquiry, waits);
@@ -128,14 +133,30 @@ static void judge(const struct inquiry *inquiry, GPtrArray *waits)
 	blame_scope(inquiry, finding, keeper.scope);
 }
 
+struct lock {
+	GPtrArray *waits;
+	uint64_t cost_ns;
+};
+
+static int by_cost(const void *left, const void *right)
+{
+	return COMPARE(((const struct lock *)right)->cost_ns, ((const struct lock *)left)->cost_ns);
+}
+
 void rules_lock(struct inquiry *inquiry)
 {
 	g_autoptr(GPtrArray) locks = NULL;
+	g_autoptr(GArray) costs = NULL;
 
 	/* To the kernel, the GIL is a lock like any other. */
 	if (inquiry->summary->gil_unwatched)
 		return;
 	locks = waits_by_lock(inquiry);
+	costs = g_array_sized_new(FALSE, FALSE, sizeof(struct lock), locks->len);
 	for (unsigned i = 0; i < locks->len; i++)
-		judge(inquiry, locks->pdata[i]);
+		g_array_append_val(costs,
+				   ((struct lock){locks->pdata[i], inquiry_sum(locks->pdata[i])}));
+	g_array_sort(costs, by_cost);
+	for (unsigned i = 0; i < MIN(costs->len, MAX_LOCKS); i++)
+		judge(inquiry, g_array_index(costs, struct lock, i).waits);
 }

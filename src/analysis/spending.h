@@ -21,6 +21,13 @@ struct spending {
 GArray *spending_sum(const struct origins *origins, const struct waits *waits,
 		     const GPtrArray *rows, bool merge_processes);
 
+/* Whether the time is the code's own work, and not waiting for work or for a turn to run. */
+static inline bool spending_is_own_work(const struct spending *spending)
+{
+	return spending->role != WAIT_IDLE && spending->activity != SLEEP_STOPPED &&
+	       (spending->state == STATE_ON_CPU || spending->state == STATE_SLEEP);
+}
+
 static inline const struct spending *spending_at(const GArray *spendings, unsigned index)
 {
 	return &g_array_index(spendings, struct spending, index);

@@ -1,10 +1,13 @@
 #include "cli/verdict.h"
 
+#include <errno.h>
+
 #include "base/log.h"
 #include "cli/options.h"
 #include "cli/run.h"
 #include "report/why_json.h"
 #include "report/why_text.h"
+#include "report/why_words.h"
 
 enum {
 	OPTION_JSON = 768,
@@ -69,11 +72,18 @@ int verdict_give(struct verdict *verdict, const struct profile *profile)
 	if (failure)
 		log_status("Failing, as --fail-on asks: there is a %s finding.",
 			   finding_kind_name(failure->kind));
+	if (!error && !failure && diagnosis->obstacle &&
+	    (verdict->fail_on.kinds || verdict->fail_on.any))
+		verdict->unjudged =
+			log_error(-ENODATA, "--fail-on cannot pass a run that was not judged: %s",
+				  why_words_obstacle(diagnosis->obstacle));
 	diagnosis_free(diagnosis);
 	return error;
 }
 
 int verdict_status(const struct verdict *verdict, int status)
 {
-	return status ?: verdict->failed ? FAIL_ON_EXIT_STATUS : EXIT_SUCCESS;
+	if (status || verdict->unjudged)
+		return status ?: EXIT_FAILURE;
+	return verdict->failed ? FAIL_ON_EXIT_STATUS : EXIT_SUCCESS;
 }

@@ -9,6 +9,7 @@ struct verdict {
 	bool silent; /* only the files are wanted */
 	struct fail_on fail_on;
 	bool failed;
+	bool unjudged; /* --fail-on was given, and finding nothing proves nothing */
 	struct outputs outputs;
 };
 

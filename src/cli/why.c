@@ -80,8 +80,9 @@ static int trace(struct why *why, const struct session_options *wanted)
 
 int why_main(int argc, char **argv)
 {
-	struct session_options wanted = {
-		.targets.follow = true, .sample_hz = SAMPLE_HZ, .native_frames = NATIVE_NEVER};
+	struct session_options wanted = {.targets.follow = true,
+					 .sample_hz = SAMPLE_HZ,
+					 .native_frames = NATIVE_FOR_C_THREADS};
 	struct why why = {0};
 	struct outputs *outputs = &why.verdict.outputs;
 	int status = EXIT_FAILURE;

@@ -114,6 +114,10 @@ void records_handle(void *context, const void *record, size_t size)
 	case EVENT_LOOP_STEP:
 		loop_events_handle(tracer, record, true);
 		break;
+	case EVENT_STACK:
+		stack_ids_notice_c_thread(tracer, record);
+		stack_ids_define(tracer->stack_ids, record, size);
+		break;
 	default:
 		stack_ids_define(tracer->stack_ids, record, size);
 	}

@@ -90,6 +90,7 @@ struct interpreter_watch {
 	uint64_t facts_ns; /* when the facts were last read with them */
 	uint64_t newest_thread_ns;
 	bool needs_attachments;
+	bool has_c_threads; /* see NATIVE_FOR_C_THREADS */
 	bool has_gevent_hub;
 	uint64_t gevent_pages; /* `executable_pages` when that was last checked */
 

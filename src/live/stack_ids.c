@@ -72,8 +72,26 @@ bool stack_ids_wants_native(const struct tracer *tracer, const struct traced_pro
 
 	if (!tracer->stack_ids || !tracer->stack_ids->native)
 		return false;
+	if (tracer->options.native_frames == NATIVE_FOR_C_THREADS)
+		return process->watch.has_c_threads;
 	return tracer->options.native_frames == NATIVE_ALWAYS || status == PYTHON_ABSENT ||
 	       status == PYTHON_UNSUPPORTED;
+}
+
+/* Unwind tables are dear, so a process gets them only once a C thread's stack has lacked them. */
+void stack_ids_notice_c_thread(struct tracer *tracer, const struct stack_header *stack)
+{
+	if (tracer->options.native_frames != NATIVE_FOR_C_THREADS ||
+	    stack->native_end != NATIVE_NO_TABLE)
+		return;
+	for (unsigned i = 0; i < tracer_process_count(tracer); i++) {
+		struct interpreter_watch *watch = &tracer_process(tracer, i)->watch;
+
+		if (watch->image == stack->image && !watch->has_c_threads) {
+			watch->has_c_threads = true;
+			watch->look_ns = 1;
+		}
+	}
 }
 
 static bool starts_with(struct stack_ids *ids, uint64_t id, enum label label)
@@ -95,7 +113,7 @@ static bool needs_walk(struct tracer *tracer, const struct traced_thread *thread
 	if (id == STACK_AT_ATTACH)
 		return !thread->seen_ns && !tracer->options.targets.command;
 	return !record->on_cpu && id != thread->lacking_id &&
-	       !thread->process->watch.has_new_code &&
+	       !thread->process->watch.has_new_code && !thread->process->watch.has_c_threads &&
 	       stack_ids_wants_native(tracer, thread->process) &&
 	       starts_with(ids, id, LABEL_NATIVE_NO_TABLE);
 }
@@ -145,7 +163,8 @@ static uint64_t walk_stop(struct tracer *tracer, const struct traced_thread *thr
 
 	target.registers = walk->registers;
 	target.since_ns = walk->blocked ? walk->seen_ns : 0;
-	target.native_frames = walk->blocked && stack_ids_wants_native(tracer, thread->process);
+	target.native_frames = walk->blocked && stack_ids_wants_native(tracer, thread->process) &&
+			       tracer->options.native_frames != NATIVE_FOR_C_THREADS;
 	target.kernel_frames = walk->blocked && tracer->options.kernel_frames;
 	return resolver_walk_thread_id(tracer->stack_ids->resolver, &target);
 }

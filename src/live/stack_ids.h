@@ -1,6 +1,7 @@
 /* Turns the kernel's stack ids into named stacks, and walks the threads that the kernel has not. */
 #pragma once
 
+#include "abi/stack.h"
 #include "live/tracer.h"
 #include "resolve/resolver.h"
 #include "resolve/resources.h"
@@ -30,6 +31,7 @@ uint32_t stack_ids_resolve(struct stack_ids *ids, const struct traced_thread *th
 uint32_t stack_ids_emit(struct tracer *tracer, const struct traced_thread *thread, uint64_t id);
 
 bool stack_ids_wants_native(const struct tracer *tracer, const struct traced_process *process);
+void stack_ids_notice_c_thread(struct tracer *tracer, const struct stack_header *stack);
 
 /* Queues a walk from user space, if the stop that a snapshot found has no usable stack. */
 void stack_ids_check_stop(struct tracer *tracer, const struct traced_thread *thread,

@@ -75,9 +75,14 @@ static const char *for_starvation(const struct finding *finding)
 
 static const char *advice_for(const struct finding *finding)
 {
+	const struct frame *frame = finding->culprits.top[0].frame;
+
 	if (finding->retakes && finding->kind <= FINDING_CONVOY)
 		return "Release the GIL less often: buffer small writes and batch small calls. Or "
 		       "move this loop to another process.";
+	if (finding->kind <= FINDING_LONG_HOLD && frame && frame->kind == FRAME_NATIVE)
+		return "Python cannot take the GIL from C code. Hold it only around the calls into "
+		       "Python, or turn this library's callbacks off.";
 	switch (finding->kind) {
 	case FINDING_CPU_BOUND_THREADS:
 		return "More threads will not help. Spread this work over processes (more workers, "

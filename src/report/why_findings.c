@@ -67,9 +67,9 @@ static char *cause_of_starvation(const struct finding *finding)
 		return g_strdup_printf("Its affinity keeps the process to %u CPU%s.", process->cpus,
 				       text_plural(process->cpus));
 	case CAUSE_OWN_THREADS:
-		return g_strdup_printf("%.1f of its own threads want to run at once, on %u CPU%s.",
-				       finding->runnable_threads, process->cpus,
-				       text_plural(process->cpus));
+		return g_strdup_printf(
+			"About %.0f of its own threads want to run at once, on %u CPU%s.",
+			finding->runnable_threads, process->cpus, text_plural(process->cpus));
 	default:
 		return g_strdup("Other programs take the CPUs that it may use.");
 	}
@@ -93,6 +93,11 @@ char *why_words_deed(const struct finding *finding)
 				       doing);
 	if (finding->meanwhile.known)
 		return g_strdup_printf("%s keeps it while %s.", place, doing);
+	if (finding->kind == FINDING_DEADLOCK && culprit[1].ns) {
+		g_autofree char *other = why_words_place(culprit[1].frame);
+
+		return g_strdup_printf("They are stuck in %s and %s.", place, other);
+	}
 	if (finding->kind == FINDING_DEADLOCK)
 		return g_strdup_printf("They are stuck in %s.", place);
 	return g_strdup_printf("The culprit is %s%s%s.", place, culprit->inside ? ", inside " : "",

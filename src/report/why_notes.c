@@ -77,6 +77,20 @@ static void add_unmeasured(GPtrArray *notes, const struct diagnosis *diagnosis)
 	}
 }
 
+const char *why_words_obstacle(enum obstacle obstacle)
+{
+	static const char *const clauses[] = {
+		[OBSTACLE_NONE] = "",
+		[OBSTACLE_NO_PROCESS] = "there was no process to trace",
+		[OBSTACLE_STOPPED] = "the target was stopped or frozen",
+		[OBSTACLE_UNTRACED_CHILDREN] = "the target's children were not traced",
+		[OBSTACLE_GIL_UNWATCHED] = "a GIL was not watched",
+		[OBSTACLE_HOLDER_UNSEEN] = "the GIL's holder was not seen",
+	};
+
+	return clauses[obstacle];
+}
+
 static void add_unjudged(GPtrArray *notes, const struct diagnosis *diagnosis)
 {
 	const struct process_summary *stopped = diagnosis->stopped;

@@ -132,6 +132,9 @@ char *why_words_spending(const struct spending *spending)
 		return g_strdup("waiting for a busy thread");
 	if (spending->state == STATE_ON_CPU && !spending->activity && !spending->culprit.frame)
 		return g_strdup("running code that was not sampled");
+	if (spending->activity == RUNNING_PYTHON &&
+	    (!spending->culprit.frame || spending->culprit.frame->kind == FRAME_NATIVE))
+		return g_strdup("running native code with the GIL");
 	if (spending->state == STATE_ON_CPU && spending->page_faults)
 		return g_strdup("page faults in the kernel");
 	return why_words_meanwhile(

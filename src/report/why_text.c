@@ -175,9 +175,9 @@ static void add_spending(GString *page, const struct spending *spending, uint64_
 		g_strdup_printf("%7s  ", why_words_percent(spending->culprit.ns, whole_ns).text);
 	g_autofree char *doing = why_words_spending(spending);
 	g_autofree char *place = why_words_place(spending->culprit.frame);
+	g_autofree char *threads = threads_of(&spending->culprit);
 
-	paragraph_add(page, label, "%s%s%s", doing, spending->culprit.frame ? ", in " : "",
-		      spending->culprit.frame ? place : "");
+	paragraph_add(page, label, "%s, in %s", doing, spending->culprit.frame ? place : threads);
 }
 
 static void add_idle(GString *page, const struct diagnosis *diagnosis, double window_ns)
@@ -203,6 +203,10 @@ static void add_time_spent(GString *page, const struct diagnosis *diagnosis)
 	uint64_t whole_ns = diagnosis->working_ns, rest_ns = whole_ns;
 	unsigned shown = 0;
 
+	if (diagnosis->almost_idle && !diagnosis->findings->len && !diagnosis->obstacle) {
+		add_idle(page, diagnosis, window_ns);
+		return;
+	}
 	g_string_append_printf(page, "\nWorking time: %s, or %.1f threads on average.\n",
 			       text_duration(whole_ns).text, (double)whole_ns / window_ns);
 	for (unsigned i = 0; i < diagnosis->overview->len && shown < MAX_SPENDINGS; i++) {

@@ -4,8 +4,8 @@
 #include <inttypes.h>
 
 #include "analysis/tally.h"
+#include "analysis/wait_sites.h"
 
-#define IDLE_PERCENT 3 /* of the window */
 /* Of the working time. */
 #define MINOR_PERCENT 10
 #define PACE_PERCENT 25
@@ -17,20 +17,19 @@ struct opening {
 	char *detail;
 };
 
-static uint64_t window_ns(const struct diagnosis *diagnosis)
-{
-	return diagnosis->report->end_ns - diagnosis->report->start_ns;
-}
-
 static const char *scale_of(uint64_t part, uint64_t whole)
 {
 	static const struct {
 		unsigned percent;
 		const char *word;
-	} scale[] = {{90, "Nearly all"}, {55, "Most"}, {25, "Much"}, {MINOR_PERCENT, "Some"}};
+	} scale[] = {{100, "All"},
+		     {90, "Nearly all"},
+		     {55, "Most"},
+		     {25, "Much"},
+		     {MINOR_PERCENT, "Some"}};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(scale); i++)
-		if (reaches(part, scale[i].percent, whole))
+		if (reaches(part + whole / 200, scale[i].percent, whole)) /* as it is rounded */
 			return scale[i].word;
 	return "A little";
 }
@@ -98,12 +97,6 @@ static struct opening open_on_obstacle(const struct diagnosis *diagnosis)
 	}
 }
 
-static bool is_own_work(const struct spending *spending)
-{
-	return spending->role != WAIT_IDLE && spending->activity != SLEEP_STOPPED &&
-	       (spending->state == STATE_ON_CPU || spending->state == STATE_SLEEP);
-}
-
 /* The largest piece of work with a known place, of one thread or of any; NULL if there is none. */
 static const struct spending *main_work(const struct diagnosis *diagnosis,
 					const struct thread_report *thread)
@@ -113,7 +106,7 @@ static const struct spending *main_work(const struct diagnosis *diagnosis,
 		const struct spending *each = i < merged ? spending_at(diagnosis->overview, i)
 							 : spending_at(diagnosis->time, i - merged);
 
-		if (is_own_work(each) && each->role != WAIT_UPSTREAM &&
+		if (spending_is_own_work(each) && each->role != WAIT_UPSTREAM &&
 		    (!thread || each->culprit.thread == thread))
 			return each;
 	}
@@ -151,33 +144,34 @@ static struct opening open_on_upstream(const struct spending *wait, const struct
 		g_strdup_printf("%s keeps %s busy, %s.", place, thread, doing)};
 }
 
-/* The wait on a lock that most threads are in, if every thread is in one that has no time-out. */
-static const struct spending *universal_wait(const struct diagnosis *diagnosis)
+/* A wait with no time-out that never ended, in a function that a thread's main loop called. */
+static const struct spending *unmoved_wait(const struct diagnosis *diagnosis)
 {
-	uint64_t blocked_ns = 0;
-	const struct spending *first = NULL;
-
 	for (unsigned i = 0; i < diagnosis->overview->len; i++) {
 		const struct spending *each = spending_at(diagnosis->overview, i);
 		const struct profile_row *row = each->rows->pdata[0];
+		struct wait_site site = wait_sites_read(diagnosis->origins, each->culprit.stack);
 
-		if (each->activity == SLEEP_LOCK && !(row->tags & IN_TIMED_WAIT)) {
-			blocked_ns += each->culprit.ns;
-			first = first ?: each;
-		}
+		if (each->activity == SLEEP_LOCK && !(row->tags & IN_TIMED_WAIT) && !row->peer &&
+		    site.depth > 1 && site.primitive <= PRIMITIVE_SEMAPHORE)
+			return each;
 	}
-	return reaches(blocked_ns, 99, diagnosis->sum.wall_ns) ? first : NULL;
+	return NULL;
 }
 
 static struct opening open_on_idleness(const struct diagnosis *diagnosis)
 {
-	const struct spending *wait = universal_wait(diagnosis);
+	const struct spending *wait = unmoved_wait(diagnosis);
 	g_autofree char *place = wait ? why_words_place(wait->culprit.frame) : NULL;
+	g_autofree char *function = wait ? why_words_function(wait->culprit.frame) : NULL;
 
 	if (wait)
 		return (struct opening){
-			g_strdup("Nothing ran: every thread waits for another, with no time-out."),
-			g_strdup_printf("Most wait in %s.", place)};
+			g_strdup_printf("Almost nothing ran. %" PRIu64
+					" thread%s blocked with no time-out, in %s.",
+					wait->culprit.threads,
+					wait->culprit.threads == 1 ? " is" : "s are", function),
+			g_strdup_printf("Unless %s waits for work, it is stuck.", place)};
 	return (struct opening){g_strdup("Nothing contends: the threads were almost idle."),
 				g_strdup("If you expected work, run this again under load.")};
 }
@@ -215,17 +209,13 @@ static struct opening open_on_work(const struct diagnosis *diagnosis)
 {
 	const struct spending *wait = main_upstream_wait(diagnosis);
 	const struct spending *work = wait ? main_work(diagnosis, wait->upstream) : NULL;
-	uint64_t own_ns = 0;
 
 	if (work)
 		return open_on_upstream(wait, work);
-	for (unsigned i = 0; i < diagnosis->overview->len; i++)
-		if (is_own_work(spending_at(diagnosis->overview, i)))
-			own_ns += spending_at(diagnosis->overview, i)->culprit.ns;
 	work = main_work(diagnosis, NULL);
-	if (!work || !reaches(own_ns, IDLE_PERCENT, window_ns(diagnosis)))
+	if (!work || diagnosis->almost_idle)
 		return open_on_idleness(diagnosis);
-	return open_on_pace(diagnosis, work, own_ns);
+	return open_on_pace(diagnosis, work, diagnosis->own_ns);
 }
 
 static bool is_major(const struct diagnosis *diagnosis, const struct problem *problem)

@@ -9,6 +9,9 @@ char *why_words_headline(const struct diagnosis *diagnosis);
 char *why_words_detail(const struct diagnosis *diagnosis);
 char *why_words_verdict(const struct diagnosis *diagnosis);
 
+/* A clause, such as "a GIL was not watched". Do not free it. */
+const char *why_words_obstacle(enum obstacle obstacle);
+
 /* Which function waits for which busy one; NULL if none does for long. */
 char *why_words_upstream(const struct diagnosis *diagnosis);
 

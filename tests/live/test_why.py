@@ -133,7 +133,7 @@ def test_an_idle_pool_is_told_where_it_sleeps(gilscope, ailing):
     target = ailing("await_work " * 8)
     target.wait_idle()
     text = screen(gilscope, target)
-    assert text.startswith("Nothing contends: the threads were almost idle.")
+    assert text.startswith("Almost nothing ran.")
     assert "Waiting for work: 9.0 threads, most in await_work (" in text
 
 
@@ -156,6 +156,12 @@ def test_free_threaded_collections_stop_the_world(gilscope, ailing):
 def test_an_unsupported_python_gets_no_verdict(gilscope, workload, compile_c):
     text = screen(gilscope, workload(compile_c("future_python.c", "-rdynamic")))
     assert text.startswith("No verdict") and "unsupported" in text
+
+
+def test_fail_on_does_not_pass_what_was_not_judged(gilscope, workload, compile_c):
+    target = workload(compile_c("future_python.c", "-rdynamic"))
+    tracer = gilscope.run("why", target, "-d", 0.1, "--fail-on", "gc", status=1)
+    assert "--fail-on cannot pass" in tracer.stderr
 
 
 def test_a_command_that_is_not_python_keeps_its_status(gilscope):

@@ -119,6 +119,11 @@ def test_a_writer_that_takes_the_gil_straight_back(diagnose):
     assert "starves" not in repaired.finding("convoy")["evidence"]
 
 
+def test_c_threads_that_take_the_gil_are_named_by_their_c_function(diagnose, compile_c):
+    library = compile_c("c_callbacks.c", "-shared", "-fPIC")
+    assert diagnose("c_callbacks", library).named() == {("long-hold", "report_progress")}
+
+
 def test_a_slow_fork_is_a_long_hold(diagnose):
     assert diagnose("slow_fork", under=FIRST_IN_LINE).named() == {("long-hold", "start_helper")}
 

@@ -194,7 +194,8 @@ static void a_cycle_is_a_deadlock(void **state)
 	parked(*state, THREAD "report")->blocked.holder = pay->key;
 	add_idle_threads(*state);
 	assert_findings(*state, "deadlock pay 30000");
-	assert_says(*state, "Deadlock: 3 threads can never go on, in pay.");
+	assert_says(*state, "Deadlock: 3 threads can never go on, in pay. They are stuck in pay "
+			    "(/srv/app.py:7) and refund (");
 	json = json_of(*state);
 	assert_text_at(json, "findings.0.cycle.1.function", "refund");
 }
@@ -219,6 +220,15 @@ static void jobs_are_stuck_only_if_nobody_works(void **state)
 	assert_says(*state, "3 jobs blocked with no time-out, in checkout.");
 	runs(*state, add_thread(*state, "busy"), own(*state, "work"), 0, 5000);
 	assert_findings(*state, "");
+}
+
+static void plain_threads_that_never_move_are_shown(void **state)
+{
+	add_idle_threads(*state);
+	for (int i = 0; i < 2; i++)
+		parked(*state, THREAD "loop view checkout" GET);
+	assert_says(*state,
+		    "Almost nothing ran. 2 threads are blocked with no time-out, in checkout.");
 }
 
 static void add_steps(struct case_file *file, const struct thread_report *thread, const char *stack,
@@ -354,6 +364,7 @@ int main(void)
 		TEST(a_cycle_is_a_deadlock),
 		TEST(a_holder_that_never_lets_go_is_named),
 		TEST(jobs_are_stuck_only_if_nobody_works),
+		TEST(plain_threads_that_never_move_are_shown),
 		TEST(each_function_that_blocks_a_loop_is_a_finding),
 		TEST(short_steps_saturate_a_loop_but_do_not_block_it),
 		TEST(a_process_forked_from_a_coroutine_has_no_loop),

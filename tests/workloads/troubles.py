@@ -237,6 +237,10 @@ def changed_interval():
     os._exit(0)
 
 
+def c_callbacks(library):
+    ctypes.CDLL(library).start_decoders()
+
+
 def write_rows(buffering):
     with open(os.devnull, "wb", buffering=buffering) as out:
         while True:
