@@ -116,7 +116,11 @@ static bool turn_reaches(const struct charges *charges, const struct thread_repo
 
 bool gil_charges_in_convoy(const struct charges *charges, const struct thread_report *thread)
 {
-	return thread->gil_waits && !turn_reaches(charges, thread, IO_TURN_PERCENT) &&
+	if (!thread->gil_waits || turn_reaches(charges, thread, IO_TURN_PERCENT))
+		return false;
+	/* Behind retakes most waits are brief, and a few are very long. */
+	return (charges->retakes &&
+		thread->state_ns[STATE_SLEEP] > thread->state_ns[STATE_ON_CPU]) ||
 	       reaches(thread->state_ns[STATE_GIL_WAIT] / thread->gil_waits, CONVOY_WAIT_PERCENT,
 		       charges->interval_ns);
 }
@@ -127,17 +131,19 @@ static void charge_convoy(struct charges *charges)
 	const GPtrArray *ordinary = charges->blamed[FINDING_CPU_BOUND_THREADS];
 	const GPtrArray *threads = charges->inquiry->summary->process->threads;
 	uint64_t *ordinary_ns = &charges->cost_ns[FINDING_CPU_BOUND_THREADS];
-	uint64_t computing_ns = 0, queued_ns = 0;
+	uint64_t computing_ns = 0, retakes_ns = 0, queued_ns = 0;
 
 	for (unsigned i = 0; i < ordinary->len; i++) {
 		struct profile_row *row = ordinary->pdata[i];
 
+		retakes_ns += row->tags & IN_RETAKES ? row->ns : 0;
 		if (row->tags & IN_RETAKES ||
 		    turn_reaches(charges, row->thread, COMPUTING_TURN_PERCENT)) {
 			computing_ns += row->ns;
 			g_ptr_array_add(charges->blamed[FINDING_CONVOY], row);
 		}
 	}
+	charges->retakes = retakes_ns > inquiry_sum(ordinary) / 2;
 	for (unsigned i = 0; i < threads->len; i++) {
 		const struct thread_report *thread = threads->pdata[i];
 

@@ -13,6 +13,8 @@ struct charges {
 	uint64_t cost_ns[FINDING_KIND_COUNT];
 	uint64_t held_ns[FINDING_KIND_COUNT];
 	GPtrArray *blamed[FINDING_KIND_COUNT];
+	bool retakes; /* most ordinary waiting is behind a holder that takes the GIL straight back
+		       */
 	uint64_t late_ns;  /* the GIL was free, and its next holder had no CPU */
 	uint64_t alone_ns; /* in the collector */
 };

@@ -148,23 +148,18 @@ static void report(const struct charges *charges, enum finding_kind kind)
 			*blamed = charges->blamed[kind];
 	g_autoptr(GPtrArray) suffered = g_ptr_array_new();
 	uint64_t wait_ns = charges->all->state_ns[STATE_GIL_WAIT], cost_ns = charges->cost_ns[kind];
-	uint64_t alone_ns = kind == FINDING_GC ? charges->alone_ns : 0, retakes_ns = 0;
+	uint64_t alone_ns = kind == FINDING_GC ? charges->alone_ns : 0;
 	struct finding *finding;
 
 	for (unsigned i = 0; cost_ns && i < waits->len; i++)
 		if (is_victim(charges, kind, ((struct profile_row *)waits->pdata[i])->thread))
 			g_ptr_array_add(suffered, waits->pdata[i]);
-	for (unsigned i = 0; i < blamed->len; i++) {
-		const struct profile_row *row = blamed->pdata[i];
-
-		retakes_ns += row->tags & IN_RETAKES ? row->ns : 0;
-	}
 	finding = inquiry_report(charges->inquiry, kind, cost_ns + alone_ns, charges->blamed[kind],
 				 suffered);
 	finding->other_wait_ns = wait_ns - MIN(wait_ns, cost_ns);
 	finding->held_ns = charges->held_ns[kind];
 	finding->alone_ns = alone_ns;
-	finding->retakes = retakes_ns > finding->culprits.total_ns / 2;
+	finding->retakes = charges->retakes && kind <= FINDING_CONVOY;
 	if (kind == costliest_turns(charges))
 		charges->inquiry->turns = charges->inquiry->context->findings->len;
 	if (kind == FINDING_BLOCKED_HOLDING)

@@ -77,7 +77,7 @@ static const char *advice_for(const struct finding *finding)
 {
 	const struct frame *frame = finding->culprits.top[0].frame;
 
-	if (finding->retakes && finding->kind <= FINDING_CONVOY)
+	if (finding->retakes)
 		return "Release the GIL less often: buffer small writes and batch small calls. Or "
 		       "move this loop to another process.";
 	if (finding->kind <= FINDING_LONG_HOLD && frame && frame->kind == FRAME_NATIVE)

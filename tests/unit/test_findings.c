@@ -282,7 +282,8 @@ static void tiny_turns_without_sleep_are_thrashing(void **state)
 static void a_writer_that_retakes_the_gil_starves_the_waiter(void **state)
 {
 	blame(*state, worker(*state, "write", 9900, 10, 5000), "write", IN_RETAKES, 9000);
-	worker(*state, "nap", 10, 9000, 100)->gil_wait_max_ns = 1000 * MS;
+	worker(*state, "nap", 10, 9000, 9000)->gil_wait_max_ns = 1000 * MS;
+	assert_int_equal(diagnosis_finding(diagnose(*state), 0)->kind, FINDING_CONVOY);
 	assert_says(*state, "The longest wait was 1.00s: each time the culprit releases the GIL");
 }
 
