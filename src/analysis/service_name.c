@@ -5,6 +5,7 @@
 #include <string.h>
 
 #define MAX_CHARACTERS 80
+#define PLAIN_FLAGS "[BEIOPRSbdiqsuvx]*" /* python's options that take no value */
 #define IS_ONE_OF(word, ...) g_strv_contains((const char *[]){__VA_ARGS__, NULL}, word)
 
 static bool matches(const char *pattern, const char *word)
@@ -18,9 +19,16 @@ static char **skip_interpreter(char **word)
 	if (!*word || !matches("(?i)(^|/)python[0-9.]*[dt]*$", *word))
 		return word;
 	for (word++; *word && **word == '-'; word++) {
-		if (matches("^-([BEIOPRSbdiqsuvx]*c|$)", *word))
+		if (matches("^-(" PLAIN_FLAGS "c|$)", *word))
 			return word + g_strv_length(word);
-		if (IS_ONE_OF(*word, "-W", "-X") && word[1])
+		/* With the module joined on, as in -mshop, the next word is its argument. */
+		if (matches("^-" PLAIN_FLAGS "m.", *word)) {
+			const char *module = strchr(*word, 'm') + 1;
+
+			memmove(*word, module, strlen(module) + 1);
+			return word;
+		}
+		if (matches("^-" PLAIN_FLAGS "[WX]$", *word) && word[1])
 			word++;
 	}
 	return word;

@@ -188,6 +188,7 @@ static void services_are_named_without_their_other_arguments(void **state)
 		{"[celeryd: celery@host:MainProcess] -active-", "celeryd"},
 		{"python -u /srv/billing/main.py --auth user:secret", "billing/main.py"},
 		{"python3.14t ./main.py", "main.py"},
+		{"python3 -uW ignore -umbilling secret", "billing"},
 		{"/usr/sbin/nginx -g daemon off;", "nginx"},
 		{"python -Bc print(1)", NULL},
 		{"python -W", NULL},
