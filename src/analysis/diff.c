@@ -193,8 +193,20 @@ static void pair_problems(struct diff *diff, bool loosely)
 	}
 }
 
+/* A finding is a share of the working time, so it can go while the waiting itself does not fall. */
+static bool only_share_moved(const struct diff *diff, const struct finding_change *change)
+{
+	enum run with = change->finding[BEFORE] ? BEFORE : AFTER;
+
+	return diff_latest(change)->kind == FINDING_CPU_STARVED && !change->finding[!with] &&
+	       diff->tone_rate[with][STATE_RUN_QUEUE] <
+		       diff->tone_rate[!with][STATE_RUN_QUEUE] * CHANGED_RATIO;
+}
+
 static enum finding_status status_of(const struct diff *diff, const struct finding_change *change)
 {
+	if (only_share_moved(diff, change))
+		return STATUS_STAYED;
 	if (!change->finding[BEFORE])
 		return diff->runs[BEFORE]->obstacle ? STATUS_UNKNOWN : STATUS_CAME;
 	if (!change->finding[AFTER])

@@ -72,6 +72,24 @@ char *text_fit(const char *text, int columns)
 	return g_string_free(fitted, FALSE);
 }
 
+char *text_command(const char *cmdline, int characters)
+{
+	g_autofree char *printable = text_printable(cmdline), *whole = NULL, *start = NULL;
+	g_auto(GStrv) words = g_strsplit(printable, " ", -1);
+
+	for (char **word = words; *word; word++) {
+		const char *slash = strrchr(*word, '/');
+
+		if (**word == '/' && slash[1])
+			memmove(*word, slash + 1, strlen(slash));
+	}
+	whole = g_strjoinv(" ", words);
+	if (g_utf8_strlen(whole, -1) <= characters)
+		return g_steal_pointer(&whole);
+	start = g_utf8_substring(whole, 0, characters);
+	return g_strconcat(start, "...", NULL);
+}
+
 /* Three significant digits, in the first of units a thousand apart that needs no more. */
 static struct figure scale(double value, const char *const *units)
 {

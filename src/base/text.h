@@ -15,6 +15,12 @@ int text_width(const char *printable);
  */
 char *text_fit(const char *text, int columns);
 
+/*
+ * A command line, printable and cut at the end. Absolute paths lose their directories, which would
+ * take the room of the arguments that tell one service from another. Free it.
+ */
+char *text_command(const char *cmdline, int characters);
+
 /* Returned by value, so `text_duration(ns).text` can be an argument of printf. */
 struct figure {
 	char text[24];

@@ -151,7 +151,7 @@ void diff_html_write(FILE *out, const struct diff *diff)
 	g_ptr_array_add(
 		notes,
 		g_strdup_printf("Running threads were sampled at %u Hz before and %u Hz after. The "
-				"table gives sampling error; the graph's colours do not.",
+				"table marks changes within sampling error; the graph does not.",
 				diff->runs[BEFORE]->report->settings.sample_hz,
 				diff->runs[AFTER]->report->settings.sample_hz));
 	html_page_write_notes(out, notes);

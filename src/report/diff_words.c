@@ -62,25 +62,43 @@ struct figure diff_words_cost(const struct finding_change *change, enum run run)
 	return change->finding[run] ? diff_words_rate(change->rate[run]) : (struct figure){"-"};
 }
 
+/* What other programs do to the machine is no result of the change, unless it is all there is. */
+static bool is_headline(const struct diff *diff, const struct finding_change *change)
+{
+	bool own = false;
+
+	for (unsigned i = 0; i < diff->findings->len; i++)
+		own |= diff_latest(diff_finding(diff, i))->cause != CAUSE_NEIGHBOURS;
+	return !own || diff_latest(change)->cause != CAUSE_NEIGHBOURS;
+}
+
+static void add_finding(GString *text, const char *before, const struct finding *finding)
+{
+	g_autofree char *function = why_words_function(finding->culprits.top[0].frame);
+
+	g_string_append_printf(text, "%s %s finding", before, finding_kind_name(finding->kind));
+	if (finding->kind != FINDING_CPU_STARVED && finding->culprits.top[0].frame)
+		g_string_append_printf(text, " in %s", function);
+}
+
 /* Such as "the convoy finding in build_report and 2 more went". */
 static void add_status(GString *text, const struct diff *diff, enum finding_status status)
 {
-	const struct finding *largest = NULL;
-	g_autofree char *function = NULL;
-	unsigned count = 0;
+	g_autoptr(GPtrArray) findings = g_ptr_array_new();
 
-	for (unsigned i = 0; i < diff->findings->len; i++)
-		if (diff_finding(diff, i)->status == status && !count++)
-			largest = diff_latest(diff_finding(diff, i));
-	if (!largest)
+	for (unsigned i = 0; i < diff->findings->len; i++) {
+		const struct finding_change *change = diff_finding(diff, i);
+
+		if (change->status == status && is_headline(diff, change))
+			g_ptr_array_add(findings, (void *)diff_latest(change));
+	}
+	if (!findings->len)
 		return;
-	function = why_words_function(largest->culprits.top[0].frame);
-	g_string_append_printf(text, "%s %s finding", text->len ? "; the" : "The",
-			       finding_kind_name(largest->kind));
-	if (largest->kind != FINDING_CPU_STARVED && largest->culprits.top[0].frame)
-		g_string_append_printf(text, " in %s", function);
-	if (count > 1)
-		g_string_append_printf(text, " and %u more", count - 1);
+	add_finding(text, text->len ? "; the" : "The", findings->pdata[0]);
+	if (findings->len == 2)
+		add_finding(text, " and the", findings->pdata[1]);
+	else if (findings->len > 2)
+		g_string_append_printf(text, " and %u more", findings->len - 1);
 	g_string_append_printf(text, " %s",
 			       status == STATUS_UNKNOWN ? "cannot be compared"
 							: diff_status_name(status));

@@ -7,7 +7,7 @@
 #include "report/names.h"
 #include "report/paragraph.h"
 
-#define COMMAND_COLUMNS 100
+#define COMMAND_CHARACTERS 100
 #define NAME_COLUMNS 60
 
 static const struct {
@@ -79,7 +79,7 @@ char *flame_words_subject(const struct report *report)
 
 	if (!first)
 		return g_strdup("no process");
-	command = paragraph_shorten(first->cmdline ?: first->comm ?: "", COMMAND_COLUMNS);
+	command = text_command(first->cmdline ?: first->comm ?: "", COMMAND_CHARACTERS);
 	if (count == 1)
 		return g_strdup_printf("%s (pid %d)", command, first->pid);
 	return g_strdup_printf("%s (pid %d) and %u more", command, first->pid, count - 1);

@@ -5,10 +5,9 @@
 #include "report/html_page.h"
 #include "report/markup.h"
 #include "report/names.h"
-#include "report/paragraph.h"
 #include "report/thread_table.h"
 
-#define COMMAND_COLUMNS 100
+#define COMMAND_CHARACTERS 100
 
 void html_threads_write_filters(FILE *out, const struct flame_owners *owners)
 {
@@ -38,7 +37,7 @@ void html_threads_write_filters(FILE *out, const struct flame_owners *owners)
 static void write_process(FILE *out, const struct process_report *process)
 {
 	g_autofree char *command =
-		paragraph_shorten(process->cmdline ?: process->comm ?: "", COMMAND_COLUMNS);
+		text_command(process->cmdline ?: process->comm ?: "", COMMAND_CHARACTERS);
 	g_autofree char *python = text_printable(process->python ?: "");
 	const char *absence = thread_table_gil_absence(process);
 

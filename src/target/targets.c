@@ -16,7 +16,7 @@
 
 #define PF_KTHREAD 0x200000
 #define MAX_MATCHES_LISTED 20
-#define LISTED_COLUMNS 100
+#define LISTED_CHARACTERS 100
 
 /* The number on a line of /proc/PID/status, or -1. Names cannot forge a line: they are escaped. */
 static long status_number(const char *status, const char *line_start)
@@ -140,9 +140,12 @@ static void list_matches(const struct targets *targets, const GPtrArray *lines)
 {
 	log_status("--name matches %u process%s:", lines->len, lines->len == 1 ? "" : "es");
 	for (unsigned i = 0; i < MIN(lines->len, MAX_MATCHES_LISTED); i++) {
-		g_autofree char *line = text_fit(lines->pdata[i], LISTED_COLUMNS);
+		const char *whole = lines->pdata[i];
+		g_autofree char *line = strlen(whole) <= LISTED_CHARACTERS
+						? text_printable(whole)
+						: text_command(whole, LISTED_CHARACTERS);
 
-		log_status("  %7d %s", g_array_index(targets->pids, int, i), g_strchomp(line));
+		log_status("  %7d %s", g_array_index(targets->pids, int, i), line);
 	}
 	if (lines->len > MAX_MATCHES_LISTED)
 		log_status("  and %u more", lines->len - MAX_MATCHES_LISTED);

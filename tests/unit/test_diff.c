@@ -237,6 +237,34 @@ static void test_an_unwatched_gil_is_no_cure(void **state)
 	assert_text_at(json, "changes.0.state", "sleep");
 }
 
+static void test_neighbours_are_not_the_headline(void **state)
+{
+	json_auto_t *json = NULL;
+
+	block(*state, BEFORE, "fetch@/srv/db.py:1", 0.2);
+	use(*state, BEFORE, STATE_RUN_QUEUE, "work@/srv/a.py:1", 0.5);
+	for (int run = 0; run < RUN_COUNT; run++)
+		use(*state, run, STATE_ON_CPU, "work@/srv/a.py:1", 0.2);
+	json = compare(*state);
+	assert_text_at(json, "findings.0.kind", "cpu-starved");
+	assert_contains(json_string_value(at(json, "verdict")),
+			"The blocked-holding finding in fetch went.");
+}
+
+static void test_a_smaller_share_of_the_same_queueing_is_no_cure(void **state)
+{
+	json_auto_t *json = NULL;
+
+	for (int run = 0; run < RUN_COUNT; run++) {
+		use(*state, run, STATE_RUN_QUEUE, "work@/srv/a.py:1", 0.15);
+		use(*state, run, STATE_ON_CPU, "work@/srv/a.py:1", run ? 0.8 : 0.1);
+	}
+	json = compare(*state);
+	assert_text_at(json, "findings.0.kind", "cpu-starved");
+	assert_true(json_is_null(at(json, "findings.0.after")));
+	assert_text_at(json, "findings.0.status", "stayed");
+}
+
 #define PAIR_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -250,6 +278,8 @@ int main(void)
 		PAIR_TEST(test_findings_go_come_and_change),
 		PAIR_TEST(test_culprits_that_change_places_are_one_finding),
 		PAIR_TEST(test_an_unwatched_gil_is_no_cure),
+		PAIR_TEST(test_neighbours_are_not_the_headline),
+		PAIR_TEST(test_a_smaller_share_of_the_same_queueing_is_no_cure),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -25,6 +25,15 @@ static void test_names_fit_their_column(void **state)
 	assert_fits("abc", 0, "");
 }
 
+static void test_a_command_line_keeps_its_arguments(void **state)
+{
+	g_autofree char *whole = text_command("/srv/venv/bin/python -m shop/api\n", 30);
+	g_autofree char *cut = text_command("/srv/venv/bin/uvicorn 店.api:app --port 80", 17);
+
+	assert_string_equal(whole, "python -m shop/api\\x0a");
+	assert_string_equal(cut, "uvicorn 店.api:app...");
+}
+
 static void test_figures_round_into_the_next_unit(void **state)
 {
 	assert_string_equal(text_duration(999).text, "999ns");
@@ -172,6 +181,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_names_fit_their_column),
+		cmocka_unit_test(test_a_command_line_keeps_its_arguments),
 		cmocka_unit_test(test_figures_round_into_the_next_unit),
 		cmocka_unit_test(test_histogram_has_cpudists_layout),
 		cmocka_unit_test(test_table_sorts_folds_and_fits),
