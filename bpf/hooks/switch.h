@@ -115,12 +115,26 @@ static __always_inline void switch_in(struct task_struct *task, struct thread *t
 		stop_end(thread, now, thread->clock.out_ns < segment_start_ns);
 }
 
+/* For the current task. A global function, so that the paths through it are verified only once. */
+__noinline int switch_in_missed(struct thread *thread, __u64 now)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	if (thread)
+		switch_in(task, thread, clock_missed_switch_in(task, &thread->clock, now), true);
+	return 0;
+}
+
 /* Call before charging a running thread anything, or its time off CPU would be charged too. */
 static __always_inline void switch_in_if_missed(struct task_struct *task, struct thread *thread,
 						__u64 now, bool stacks)
 {
-	if (!thread->clock.in_ns)
-		switch_in(task, thread, clock_missed_switch_in(task, &thread->clock, now), stacks);
+	if (thread->clock.in_ns)
+		return;
+	if (stacks)
+		switch_in_missed(thread, now);
+	else
+		switch_in(task, thread, clock_missed_switch_in(task, &thread->clock, now), false);
 }
 
 static __always_inline enum thread_state state_after_switch(const struct thread *thread,
