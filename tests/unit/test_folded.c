@@ -1,5 +1,7 @@
 #include "reports.h"
 
+#include <sanitizer/allocator_interface.h>
+
 #include "report/folded.h"
 
 struct scene {
@@ -80,6 +82,57 @@ static void test_lines_are_merged_and_sorted(void **state)
 	assert_folded(scene, "app (7);[GIL free] 7\napp (7);a;[sleep] 5\napp (7);b;f (x.py:3) 3\n");
 }
 
+static void add_chain(struct scene *scene, const char *functions, int first_line)
+{
+	struct profile_row row = {.process = scene->process, .ns = 1000};
+
+	for (; *functions; functions++)
+		row.stack = stack_push(scene->stacks, row.stack,
+				       &(struct frame){.kind = FRAME_NATIVE,
+						       .function = (char[]){*functions, 0},
+						       .first_line = first_line});
+	g_array_append_val(scene->profile->rows[VIEW_WALL], row);
+}
+
+static void test_outer_names_decide_the_order(void **state)
+{
+	add_chain(*state, "aca", 1);
+	add_chain(*state, "abz", 1);
+	add_chain(*state, "ab", 1);
+	add_chain(*state, "abz", 2);
+	add_chain(*state, "abyz", 2);
+	assert_folded(*state, "a;b 1\na;b;y;z 1\na;b;z 2\na;c;a 1\n");
+}
+
+static ssize_t note_peak(void *peak, const char *data, size_t size)
+{
+	*(size_t *)peak = MAX(*(size_t *)peak, __sanitizer_get_current_allocated_bytes());
+	return (ssize_t)size;
+}
+
+static void test_memory_does_not_grow_with_depth(void **state)
+{
+	g_autofree char *functions = g_strnfill(500, 'f');
+	struct scene *scene = *state;
+	GArray *rows = scene->profile->rows[VIEW_WALL];
+	size_t before, peak = 0;
+	FILE *out = fopencookie(&peak, "w", (cookie_io_functions_t){.write = note_peak});
+
+	add_chain(scene, functions, 0);
+	for (int line = 1; line < 2000; line++) {
+		struct profile_row row = g_array_index(rows, struct profile_row, 0);
+
+		row.stack = stack_push(
+			scene->stacks, row.stack,
+			&(struct frame){.function = "leaf", .file = "x.py", .line = line});
+		g_array_append_val(rows, row);
+	}
+	before = __sanitizer_get_current_allocated_bytes();
+	folded_write(out, &(struct results){.profile = scene->profile});
+	fclose(out);
+	assert_in_range(peak - before, 1, rows->len * 500);
+}
+
 static void test_rounding_keeps_the_total(void **state)
 {
 	for (const char *name = "abcde"; *name; name++)
@@ -110,6 +163,10 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_setup_teardown(test_lines_are_merged_and_sorted, set_up,
+						tear_down),
+		cmocka_unit_test_setup_teardown(test_outer_names_decide_the_order, set_up,
+						tear_down),
+		cmocka_unit_test_setup_teardown(test_memory_does_not_grow_with_depth, set_up,
 						tear_down),
 		cmocka_unit_test_setup_teardown(test_rounding_keeps_the_total, set_up, tear_down),
 		cmocka_unit_test_setup_teardown(test_names_cannot_break_a_line, set_up, tear_down),
