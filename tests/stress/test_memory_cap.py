@@ -17,7 +17,7 @@ def test_memory_stays_under_the_cap(gilscope, workload, tmp_path, figures, load)
     ]
     commands = {
         "hist": [],
-        "export": ["-o", tmp_path / "a.prom"],
+        "export": ["--textfile", tmp_path / "a.prom"],
         "why": ["-d", 10_000],
         "stalls": ["--save", tmp_path],
         "record": [word for file in files for word in ["-o", file]],
