@@ -96,16 +96,20 @@ static GPtrArray *list_exited(const struct tally *tally)
 	return exited;
 }
 
-/* How many of the first threads stay within these limits, and at least MIN_EXITED_THREADS_KEPT. */
-static unsigned count_within(const GPtrArray *exited, unsigned max_threads, unsigned max_weights)
+/* How many of the first threads fit in `factor` times what is kept. */
+static unsigned count_within(const struct tally *tally, const GPtrArray *exited, unsigned factor)
 {
-	unsigned count = 0, weights = 0;
+	unsigned count = 0, rows = 0, weights = 0;
 
-	for (; count < MIN(exited->len, max_threads); count++) {
+	for (; count < exited->len; count++) {
 		const struct thread_tally *thread = exited->pdata[count];
+		bool is_main = thread->row->tid == thread->process->row->pid;
 
+		rows += is_main && tally->report->settings.sample_hz ? ROWS_PER_PROFILED_PROCESS
+								     : 1;
 		weights += thread->weights ? thread->weights->len : 0;
-		if (weights > max_weights && count >= MIN_EXITED_THREADS_KEPT)
+		if (rows > factor * EXITED_THREADS_KEPT ||
+		    (weights > factor * EXITED_WEIGHTS_KEPT && count >= MIN_EXITED_THREADS_KEPT))
 			break;
 	}
 	return count;
@@ -117,12 +121,11 @@ void folding_apply(struct tally *tally)
 	g_autoptr(GHashTable) marked = NULL;
 	unsigned kept = 0;
 
-	if (count_within(exited, 2 * EXITED_THREADS_KEPT, 2 * EXITED_WEIGHTS_KEPT) == exited->len)
+	if (count_within(tally, exited, 2) == exited->len)
 		return;
 	g_ptr_array_sort(exited, by_significance);
 	marked = g_hash_table_new(NULL, NULL);
-	for (unsigned i = count_within(exited, EXITED_THREADS_KEPT, EXITED_WEIGHTS_KEPT);
-	     i < exited->len; i++) {
+	for (unsigned i = count_within(tally, exited, 1); i < exited->len; i++) {
 		const struct thread_tally *thread = exited->pdata[i];
 
 		g_hash_table_add(marked, GSIZE_TO_POINTER(thread->row->key));

@@ -4,7 +4,7 @@
 #include "model/events.h"
 
 /* Past this many pairs of thread and stack, a new pair's time goes to LABEL_PAST_LIMIT. */
-#define MAX_WEIGHTS 120000
+#define MAX_WEIGHTS 100000
 
 /* In place of the key of a waker that no longer has a row of its own. */
 #define WAKER_FOLDED UINT64_MAX

@@ -105,7 +105,7 @@ static const char *find_string(struct stack_table *table, const char *text, bool
 		return stored;
 	stored = g_string_chunk_insert(table->strings, text);
 	g_hash_table_add(table->string_set, stored);
-	table->bytes += strlen(text) + STRING_BYTES;
+	table->bytes += 2 * strlen(text) + STRING_BYTES; /* a writer makes a printable copy */
 	return stored;
 }
 

@@ -413,6 +413,21 @@ static void exited_threads_do_not_use_up_the_weights(void **state)
 	serve_with_a_thread_for_each_request(*state, 6000, 24);
 }
 
+static void a_profile_keeps_fewer_exited_processes_than_threads(void **state)
+{
+	struct stream *stream = *state;
+
+	begin(stream);
+	for (int pid = PID + 1; pid < EXITED_THREADS_KEPT; pid++) {
+		add_process(stream, pid, GIL_SCHEDULER, true);
+		add_thread(stream, (struct trace_thread){
+					   .key = pid, .process = pid, .tid = pid, .exited = true});
+	}
+	end(stream);
+	assert_int_equal(take(stream)->processes->len,
+			 EXITED_THREADS_KEPT / ROWS_PER_PROFILED_PROCESS + 1);
+}
+
 static void the_command_lines_of_many_exited_processes_are_cut(void **state)
 {
 	g_autoptr(GString) cmdline = g_string_new("x");
@@ -484,6 +499,7 @@ int main(void)
 		TEST(folding_bounds_exited_processes_too),
 		TEST(exited_wakers_do_not_use_up_the_weights),
 		TEST(exited_threads_do_not_use_up_the_weights),
+		TEST(a_profile_keeps_fewer_exited_processes_than_threads),
 		TEST(the_command_lines_of_many_exited_processes_are_cut),
 		TEST(percentiles_are_within_a_step),
 		TEST(an_earlier_windows_maximum_is_not_reported),
