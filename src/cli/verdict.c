@@ -57,6 +57,17 @@ static const struct argp argp = {
 	.options = options, .parser = parse, .children = outputs_argp_children};
 const struct argp_child verdict_argp_children[] = {{.argp = &argp}, {0}};
 
+/* With `report -o`, this line is all that a pipeline's log gets. */
+static void tell_failure(const struct finding *finding)
+{
+	const struct frame *frame = finding->culprits.top[0].frame;
+	g_autofree char *place =
+		frame && finding->kind != FINDING_CPU_STARVED ? why_words_place(frame) : NULL;
+
+	log_status("Failing, as --fail-on asks: there is a %s finding%s%s.",
+		   finding_kind_name(finding->kind), place ? " in " : "", place ?: "");
+}
+
 int verdict_give(struct verdict *verdict, const struct profile *profile)
 {
 	struct diagnosis *diagnosis = diagnosis_new(profile, outputs_apps(&verdict->outputs));
@@ -70,8 +81,7 @@ int verdict_give(struct verdict *verdict, const struct profile *profile)
 	error = outputs_write(&verdict->outputs, profile, diagnosis) ?: error;
 	verdict->failed = failure != NULL;
 	if (failure)
-		log_status("Failing, as --fail-on asks: there is a %s finding.",
-			   finding_kind_name(failure->kind));
+		tell_failure(failure);
 	if (!error && !failure && diagnosis->obstacle &&
 	    (verdict->fail_on.kinds || verdict->fail_on.any))
 		verdict->unjudged =

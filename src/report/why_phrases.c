@@ -69,30 +69,13 @@ char *why_words_thread(const struct thread_report *thread)
 			   : g_steal_pointer(&name);
 }
 
-/* Directories take the room that the arguments need. */
-static char *without_directories(const char *cmdline)
-{
-	g_auto(GStrv) words = g_strsplit(cmdline, " ", -1);
-
-	for (char **word = words; *word; word++) {
-		const char *slash = strrchr(*word, '/');
-
-		if (**word == '/' && slash[1])
-			memmove(*word, slash + 1, strlen(slash));
-	}
-	return g_strjoinv(" ", words);
-}
-
 char *why_words_process(const struct process_report *process)
 {
 	bool has_cmdline = process->cmdline && *process->cmdline;
-	g_autofree char *whole =
-		without_directories(has_cmdline ? process->cmdline : process->comm ?: "");
-	bool cut = g_utf8_strlen(whole, -1) > COMMAND_CHARACTERS;
-	g_autofree char *start = cut ? g_utf8_substring(whole, 0, COMMAND_CHARACTERS) : NULL;
-	g_autofree char *name = text_printable(start ?: whole);
+	g_autofree char *name = text_command(has_cmdline ? process->cmdline : process->comm ?: "",
+					     COMMAND_CHARACTERS);
 
-	return g_strdup_printf("%s%s (pid %d)", name, cut ? "..." : "", process->pid);
+	return g_strdup_printf("%s (pid %d)", name, process->pid);
 }
 
 char *why_words_meanwhile(const struct meanwhile *meanwhile)

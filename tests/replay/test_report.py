@@ -46,6 +46,13 @@ def test_fail_on(gilscope, tmp_path, kinds, status):
     assert (tmp_path / "x.folded").exists() == (status != 2)
 
 
+def test_a_failing_gate_names_the_culprit(gilscope, tmp_path):
+    finding = json.loads(gilscope.run("report", STALLS, "--json").stdout)["findings"][0]
+    gate = ["--fail-on", finding["kind"], "-o", tmp_path / "x.folded"]
+    said = gilscope.run("report", STALLS, *gate, status=3).stderr
+    assert f"finding in {finding['function']} (" in said
+
+
 @pytest.mark.parametrize("recording", [STALLS, RECORD])
 def test_the_views_have_what_the_workload_did(gilscope, recording):
     wall = view(gilscope, recording, "wall")
