@@ -47,7 +47,8 @@ def test_fail_on(gilscope, tmp_path, kinds, status):
 
 
 def test_a_failing_gate_names_the_culprit(gilscope, tmp_path):
-    finding = json.loads(gilscope.run("report", STALLS, "--json").stdout)["findings"][0]
+    findings = json.loads(gilscope.run("report", STALLS, "--json").stdout)["findings"]
+    finding = next(finding for finding in findings if finding["kind"] != "cpu-starved")
     gate = ["--fail-on", finding["kind"], "-o", tmp_path / "x.folded"]
     said = gilscope.run("report", STALLS, *gate, status=3).stderr
     assert f"finding in {finding['function']} (" in said
