@@ -11,6 +11,7 @@
 #define CONVOY_WAIT_PERCENT 50
 /* Of the ordinary waiting, how much computing threads cause in a convoy. */
 #define CONVOY_BLAME_PERCENT 50
+#define RIVAL_PERCENT 5 /* of the ordinary holding, in a thread that competes for the GIL */
 /* Threads thrash if they run for less than this between waits, and hardly sleep. */
 #define THRASHING_TURN_NS (200 * NS_PER_US)
 #define THRASHING_SLEEP_PERCENT 10
@@ -131,7 +132,7 @@ static void charge_convoy(struct charges *charges)
 	const GPtrArray *ordinary = charges->blamed[FINDING_CPU_BOUND_THREADS];
 	const GPtrArray *threads = charges->inquiry->summary->process->threads;
 	uint64_t *ordinary_ns = &charges->cost_ns[FINDING_CPU_BOUND_THREADS];
-	uint64_t computing_ns = 0, retakes_ns = 0, queued_ns = 0;
+	uint64_t computing_ns = 0, retakes_ns = 0, queued_ns = 0, rivals = 0;
 
 	for (unsigned i = 0; i < ordinary->len; i++) {
 		struct profile_row *row = ordinary->pdata[i];
@@ -149,9 +150,15 @@ static void charge_convoy(struct charges *charges)
 
 		if (gil_charges_in_convoy(charges, thread))
 			queued_ns += thread->state_ns[STATE_GIL_WAIT];
+		else if (reaches(tally_of(charges->held_by_thread, thread), RIVAL_PERCENT,
+				 charges->held_ns[FINDING_CPU_BOUND_THREADS]))
+			rivals += MAX(thread->folded, 1);
 	}
 	if (!queued_ns || !reaches(computing_ns, CONVOY_BLAME_PERCENT, inquiry_sum(ordinary)))
 		return;
+	/* If one thread alone computes, what little it waits is part of the convoy too. */
+	if (rivals == 1)
+		queued_ns = charges->all->state_ns[STATE_GIL_WAIT];
 	charges->cost_ns[FINDING_CONVOY] =
 		portion(*ordinary_ns, queued_ns, charges->all->state_ns[STATE_GIL_WAIT]);
 	*ordinary_ns -= charges->cost_ns[FINDING_CONVOY];

@@ -85,9 +85,10 @@ uint64_t inquiry_work_ns(const struct inquiry *inquiry, const GPtrArray *rows)
 
 	for (unsigned i = 0; i < rows->len; i++) {
 		const struct profile_row *row = rows->pdata[i];
+		enum wait_role role = waits_role(inquiry->context->waits, row);
 
-		if (is_own(row->state, row->activity) &&
-		    waits_role(inquiry->context->waits, row) == WAIT_WORKING)
+		if (is_own(row->state, row->activity) && role != WAIT_IDLE &&
+		    role != WAIT_CONTENDED)
 			ns += row->ns;
 	}
 	return ns;

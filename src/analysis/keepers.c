@@ -160,6 +160,22 @@ static const struct frame *best_scope(const struct search *search, bool of_waker
 	return best;
 }
 
+/*
+ * Clean-up that returns an item to a pool takes time too, but an item's user takes far more: a pool
+ * that is exhausted is held all the while.
+ */
+static const struct frame *user_of_pool(struct search *search, uint64_t life_ns)
+{
+	uint64_t usual_ns = search->needed_ns;
+	const struct frame *scope;
+
+	search->needed_ns = MAX(usual_ns, MIN(inquiry_sum(search->waits), life_ns) / 3);
+	scope = best_scope(search, false);
+	if (!scope)
+		search->needed_ns = usual_ns;
+	return scope;
+}
+
 struct lined_row {
 	int line;
 	struct profile_row *row;
@@ -241,17 +257,15 @@ struct keeper keepers_find(const struct inquiry *inquiry, const GPtrArray *waits
 				.waited_ns = waited_ns,
 				.first_line = first_line};
 	struct keeper keeper = {.rows = rows_of_holder(inquiry, waits)};
-	const struct frame *taker;
 
 	if (keeper.rows->len)
 		return keeper;
 	gather(&search, inquiry);
 	keeper.scope = best_scope(&search, true);
-	taker = best_scope(&search, false);
-	/* Clean-up that returns an item to a pool takes time too, but less than using the item. */
-	if (!keeper.scope || (pooled && !tally_of(waited_ns, keeper.scope) &&
-			      tally_of(spent_ns, taker) > tally_of(spent_ns, keeper.scope)))
-		keeper.scope = taker;
+	if (pooled && (!tally_of(waited_ns, keeper.scope) ||
+		       origins_of(search.origins, keeper.scope) != ORIGIN_USER))
+		keeper.scope = user_of_pool(&search, inquiry->summary->life_ns) ?: keeper.scope;
+	keeper.scope = keeper.scope ?: best_scope(&search, false);
 	if (keeper.scope) {
 		g_ptr_array_unref(keeper.rows);
 		keeper.rows =

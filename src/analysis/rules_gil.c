@@ -36,16 +36,19 @@ static uint64_t available_ns(const struct charges *charges)
 /* Threads that each run a little also meet now and then, and more often on a busy machine. */
 static bool are_turns_costly(const struct charges *charges, enum finding_kind kind)
 {
+	const struct inquiry *inquiry = charges->inquiry;
 	uint64_t cost_ns = charges->cost_ns[kind], held_ns = charges->held_ns[kind];
 	uint64_t blamed_ns = kind == FINDING_THRASHING
 				     ? cost_ns
 				     : MIN(cost_ns, inquiry_sum(charges->blamed[kind]));
 
+	if (reaches(held_ns, SATURATED_PERCENT, available_ns(charges)))
+		return reaches(blamed_ns, TURNS_PERCENT, available_ns(charges));
+	/* A queue that formed behind a holder without a CPU is still there once it runs. */
+	blamed_ns = portion(blamed_ns, held_ns, held_ns + charges->held_ns[FINDING_CPU_STARVED]);
 	return reaches(blamed_ns, TURNS_PERCENT, available_ns(charges)) &&
-	       (reaches(held_ns, SATURATED_PERCENT, available_ns(charges)) ||
-		(reaches(blamed_ns, QUEUEING_PERCENT, held_ns) &&
-		 reaches(blamed_ns, WORK_PERCENT,
-			 inquiry_work_ns(charges->inquiry, charges->inquiry->rows[VIEW_WALL]))));
+	       reaches(blamed_ns, QUEUEING_PERCENT, held_ns) &&
+	       reaches(blamed_ns, WORK_PERCENT, inquiry_work_ns(inquiry, inquiry->rows[VIEW_WALL]));
 }
 
 /* Nobody is kept waiting when a heartbeat or a library's helper thread is a little late. */
