@@ -1,7 +1,8 @@
 /*
  * Charges GIL waiting to whoever held the GIL. Waiters add up their time in the GIL's record, and
  * the holder collects it in its own context: when it drops the GIL, is sampled, or is switched.
- * What nobody collects is reported as "holder unknown". docs/kernel.md lists who writes each field.
+ * What nobody collects is reported as "holder unknown". docs/architecture.md lists who writes each
+ * field.
  */
 #pragma once
 

@@ -1,7 +1,7 @@
 /*
  * Joins a thread's blocks on the GIL into waits. A waiter wakes every switch interval and blocks
  * again, which looks just like a thread that took the GIL, let it go and wants it back. The GIL's
- * count of hand-overs tells the two apart. docs/kernel.md has the state machine as a table.
+ * count of hand-overs tells the two apart. docs/architecture.md has the state machine as a table.
  */
 #pragma once
 
