@@ -1,6 +1,7 @@
 """A thread holds the GIL until told; then a native thread runs on the stack that it left."""
 
 import ctypes
+import sys
 import threading
 import time
 
@@ -12,6 +13,8 @@ def hold_until_go():
     ctypes.PyDLL(None).getchar()
 
 
+# If the holder wins the race to start, the main thread waits for the GIL. It must still sleep.
+sys.setswitchinterval(100)
 holder = threading.Thread(target=hold_until_go)
 holder.start()
 holder.join()
