@@ -5,6 +5,7 @@
 
 #include "base/inherited.h"
 #include "base/log.h"
+#include "base/memory.h"
 #include "base/streams.h"
 #include "cli/commands.h"
 #include "cli/options.h"
@@ -85,6 +86,7 @@ int main(int argc, char **argv)
 
 	inherited_save();
 	fill_closed_descriptors();
+	memory_enforce_cap();
 	status = run_command(argc, argv);
 	error = streams_finish();
 	return status ?: error ? EXIT_FAILURE : EXIT_SUCCESS;

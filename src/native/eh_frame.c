@@ -5,10 +5,18 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/memory.h"
+
 #define MAX_BYTES (32 << 20)
 /* libdw reads a few fields of a damaged entry before it checks their bounds. */
 #define SLACK_BYTES 64
 #define MAX_FUNCTIONS (1 << 20)
+/* A function takes at least this much of .eh_frame, and at most this much while a table is built.
+ */
+#define MIN_FDE_BYTES 20
+#define BYTES_PER_FUNCTION 64
+/* The limits of the other parts leave this much of the memory cap free. */
+#define SPARE_BYTES (16 << 20)
 #define MAX_COMMONS (1 << 16)
 /* A CIE's instructions run again for each of its functions. Compilers emit under ten bytes. */
 #define MAX_COMMON_INSTRUCTION_BYTES 128
@@ -136,6 +144,13 @@ static int read_entries(struct eh_frame *frame, const struct machine *machine, u
 	return 0;
 }
 
+static bool fits_in_memory(size_t size)
+{
+	size_t needed = size + MIN(size / MIN_FDE_BYTES, MAX_FUNCTIONS) * BYTES_PER_FUNCTION;
+
+	return needed <= SPARE_BYTES || memory_has_room(needed);
+}
+
 int eh_frame_read(struct elf_file *file, struct eh_frame *frame)
 {
 	const struct machine *machine = machine_of(file);
@@ -150,7 +165,7 @@ int eh_frame_read(struct elf_file *file, struct eh_frame *frame)
 	    (elf_file_section(file, ".eh_frame", &range) && locate_by_segment(file, &range)) ||
 	    elf_file_address_to_offset(file, range.address, &offset))
 		return 0;
-	if (range.size > MAX_BYTES)
+	if (range.size > MAX_BYTES || !fits_in_memory(range.size))
 		return -E2BIG;
 	frame->bytes = g_malloc0(range.size + SLACK_BYTES);
 	size = pread(elf_file_descriptor(file), frame->bytes, range.size, (off_t)offset);
