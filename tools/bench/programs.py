@@ -25,7 +25,8 @@ def report_progress() -> None:
         usage = resource.getrusage(resource.RUSAGE_SELF)
         switches = usage.ru_nvcsw + usage.ru_nivcsw
         progress = [os.getpid(), time.monotonic(), operations, switches]
-        print("progress", json.dumps(progress), flush=True)
+        # In one write, or a server's log could land in the middle of the line.
+        os.write(1, f"\nprogress {json.dumps(progress)}\n".encode())
     os._exit(0)
 
 
