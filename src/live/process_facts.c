@@ -4,16 +4,27 @@
 
 #include "target/command_line.h"
 
-/* The CPUs that any of its threads may run on. */
+/* A thread that wants a CPU this many times less than the busiest does not count as busy. */
+#define IDLE_FACTOR 100
+
+static uint64_t wanted_cpu_ns(const struct traced_thread *thread)
+{
+	return thread->totals.state_ns[STATE_ON_CPU] + thread->totals.state_ns[STATE_RUN_QUEUE];
+}
+
+/* The CPUs that any busy thread may run on: those of parked threads relieve no shortage. */
 static void read_affinity(struct traced_process *process)
 {
+	uint64_t busiest_ns = 0;
 	cpu_set_t all, own;
 
+	for (unsigned i = 0; i < process->threads->len; i++)
+		busiest_ns = MAX(busiest_ns, wanted_cpu_ns(process->threads->pdata[i]));
 	CPU_ZERO(&all);
 	for (unsigned i = 0; i < process->threads->len; i++) {
 		const struct traced_thread *thread = process->threads->pdata[i];
 
-		if (!thread->end_ns &&
+		if (!thread->end_ns && wanted_cpu_ns(thread) >= busiest_ns / IDLE_FACTOR &&
 		    !sched_getaffinity((int)thread->identity.tid, sizeof(own), &own))
 			CPU_OR(&all, &all, &own);
 	}
