@@ -36,7 +36,8 @@ def v1():
 @pytest.mark.parametrize("version", ["v2", "v1"])
 def test_two_cpu_bound_threads_under_a_quota_lack_cpu(gilscope, workload, request, version):
     target = workload("ailments.py", "count", "count").get_going()
-    (request.getfixturevalue(version) / "cgroup.procs").write_text(str(target.pid))
+    group = request.getfixturevalue(version)
+    (group / "cgroup.procs").write_text(str(target.pid))
 
     diagnosis = Diagnosis(gilscope.run("why", target, "-d", 3, "--json"))
     worst = diagnosis.findings[0]
@@ -46,3 +47,8 @@ def test_two_cpu_bound_threads_under_a_quota_lack_cpu(gilscope, workload, reques
     assert diagnosis.gil_findings == []
     assert worst["cause"] == "quota" and "a quota of 0.2 CPU" in diagnosis["verdict"]
     assert diagnosis["processes"][0]["cpus_allowed"] == 0.2
+
+    file, unlimited = ("cpu.max", "max") if version == "v2" else ("cpu.cfs_quota_us", "-1")
+    (group / file).write_text(unlimited)
+    diagnosis = Diagnosis(gilscope.run("why", target, "-d", 1, "--json"))
+    assert "quota" not in {each.get("cause") for each in diagnosis.findings}

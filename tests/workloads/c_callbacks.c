@@ -1,10 +1,13 @@
 /* A library whose own threads take the GIL, and compute with it in C. */
 #include <pthread.h>
+#include <stdbool.h>
 #include <time.h>
 #include <unistd.h>
 
 int PyGILState_Ensure(void);
 void PyGILState_Release(int state);
+
+bool computes_with_gil = true;
 
 static double cpu_seconds(void)
 {
@@ -16,12 +19,12 @@ static double cpu_seconds(void)
 
 __attribute__((noinline)) void report_progress(void)
 {
-	int state = PyGILState_Ensure();
+	int state = computes_with_gil ? PyGILState_Ensure() : 0;
 
 	for (double end = cpu_seconds() + 0.05; cpu_seconds() < end;)
 		for (volatile int i = 0; i < 100000; i++)
 			;
-	PyGILState_Release(state);
+	PyGILState_Release(computes_with_gil ? state : PyGILState_Ensure());
 }
 
 static void *decode(void *unused)

@@ -277,8 +277,13 @@ def slow_fork():
     background(nap)
 
 
-idle_threads()
-ready()
-globals()[sys.argv[1]](*sys.argv[2:])
-say("running")
-listen()
+def main(troubles):
+    idle_threads()
+    ready()
+    troubles[sys.argv[1]](*sys.argv[2:])
+    say("running")
+    listen()
+
+
+if __name__ == "__main__":
+    main(globals())
