@@ -13,7 +13,9 @@ def diagnose(gilscope, workload):
     def run(*arguments, seconds=0.8, under=FIRST_IN_LINE):
         python = installed.services() if "greenlet" in arguments[0] else installed.python()
         target = workload("remedies.py", *arguments, python=python, under=under).get_going()
-        diagnosis = Diagnosis(gilscope.run("why", target, "-d", seconds, "--json"))
+        diagnosis = Diagnosis(
+            gilscope.run("why", target, "-d", seconds, "--json", under=FIRST_IN_LINE)
+        )
         target.kill()
         return diagnosis
 
