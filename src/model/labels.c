@@ -20,7 +20,6 @@ static const char *const texts[LABEL_COUNT] = {
 	[LABEL_PAST_LIMIT] = "[past memory limit]",
 	[LABEL_GIL_FREE] = "[GIL free]",
 	[LABEL_HOLDER_UNKNOWN] = "[holder unknown]",
-	[LABEL_WAKER_UNKNOWN] = "[waker unknown]",
 	[LABEL_POOLED] = "[pooled]",
 	[LABEL_TRUNCATED] = "[truncated]",
 	[LABEL_TORN] = "[torn]",

@@ -24,7 +24,6 @@ enum label {
 	LABEL_PAST_LIMIT,
 	LABEL_GIL_FREE,
 	LABEL_HOLDER_UNKNOWN,
-	LABEL_WAKER_UNKNOWN,
 	/* After a stack that was borrowed from another thread. */
 	LABEL_POOLED,
 	/* At the root of a stack whose outer frames are missing. */
