@@ -16,6 +16,9 @@
 /* About what a step takes that only hands a result on. */
 #define TRIVIAL_STEP_NS (50 * NS_PER_US)
 
+/* A step that runs on for this long after a sample was not just winding up at that sample. */
+#define CONFIRMING_NS (4 * TRIVIAL_STEP_NS)
+
 /* How a thread was found. */
 enum loop_sight {
 	SEEN_RUNNING,
@@ -48,9 +51,10 @@ struct loop_watch {
 	__u64 voted_ns; /* its own time at the last vote */
 	struct stack_vote running;
 	struct stack_vote asleep;
-	__u8 sight;    /* the last one */
-	bool sleeping; /* loop_end_sleep() is due */
-	bool switches; /* the version has changed while the thread was traced */
+	__u64 confirmed_stack; /* the leader of `running` when the step was last seen to run on */
+	__u8 sight;	       /* the last one */
+	bool sleeping;	       /* loop_end_sleep() is due */
+	bool switches;	       /* the version has changed while the thread was traced */
 };
 
 static __always_inline __u64 loop_seen_own_ns(const struct loop_watch *watch)
@@ -135,7 +139,8 @@ static __always_inline bool loop_is_long(const struct loop_watch *watch, __u64 e
 static __always_inline void loop_describe(const struct loop_watch *watch, struct loop_step *step)
 {
 	bool slept = watch->sleep_ns >= watch->cpu_ns;
-	__u64 asleep = watch->asleep.stack, running = watch->running.stack;
+	__u64 asleep = watch->asleep.stack,
+	      running = watch->confirmed_stack ?: watch->running.stack;
 
 	step->start_ns = watch->start_ns;
 	step->end_ns = watch->seen_ns;
@@ -154,6 +159,8 @@ static __always_inline bool loop_observe(struct loop_watch *watch,
 
 	if (!changes && watch->start_ns) {
 		watch->cpu_ns += gap_ns;
+		if (gap_ns >= CONFIRMING_NS)
+			watch->confirmed_stack = watch->running.stack;
 	} else {
 		bool switches = watch->version != 0;
 		__u64 wall_gap_ns = seen->now - watch->seen_ns;
@@ -174,7 +181,8 @@ static __always_inline bool loop_observe(struct loop_watch *watch,
 			.version = seen->version,
 			.start_ns = seen->version > FIRST_CONTEXT_VERSION ? start_ns : 0,
 			.margin_ns = after_ns,
-			.switches = switches && changes,
+			/* The version reads 0 once an exiting thread has lost its state. */
+			.switches = switches && seen->version > watch->version,
 		};
 	}
 	watch->seen_ns = seen->now;

@@ -169,6 +169,31 @@ static void test_stack_is_where_most_of_the_step_went(void **state)
 	assert_int_equal(thread.last.stack, SLEEP_STACK);
 }
 
+static void test_a_sample_as_the_step_winds_up_does_not_name_it(void **state)
+{
+	for (unsigned samples = 4; samples < 20; samples++) {
+		struct simulation thread = idle_loop();
+
+		thread.version++;
+		compute(&thread, samples * SAMPLE_PERIOD_NS - NS_PER_US, COMPUTE_STACK);
+		thread.watch.running.lead_ns = 0; /* as when its samples were at many lines */
+		compute(&thread, 2 * NS_PER_US, OTHER_STACK);
+		thread.version++;
+		sleep_at(&thread, MS, IDLE_STACK);
+		assert_int_equal(thread.last.stack, COMPUTE_STACK);
+	}
+}
+
+static void test_a_thread_that_loses_its_state_has_not_switched(void **state)
+{
+	struct simulation thread = {.now = NS_PER_SECOND, .version = FIRST_CONTEXT_VERSION};
+
+	sleep_at(&thread, 100 * MS, SLEEP_STACK);
+	thread.version = 0;
+	observe(&thread, SEEN_RUNNING);
+	assert_false(thread.watch.switches);
+}
+
 static void test_plain_threads_cost_few_walks(void **state)
 {
 	struct simulation plain = {.now = 1, .version = FIRST_CONTEXT_VERSION};
@@ -242,6 +267,8 @@ int main(void)
 		cmocka_unit_test(test_steps_of_a_busy_loop_are_timed_without_bias),
 		cmocka_unit_test(test_waiting_for_a_cpu_makes_no_step_long),
 		cmocka_unit_test(test_stack_is_where_most_of_the_step_went),
+		cmocka_unit_test(test_a_sample_as_the_step_winds_up_does_not_name_it),
+		cmocka_unit_test(test_a_thread_that_loses_its_state_has_not_switched),
 		cmocka_unit_test(test_plain_threads_cost_few_walks),
 		cmocka_unit_test(test_frames_of_a_step),
 		cmocka_unit_test(test_frames_of_other_work),
