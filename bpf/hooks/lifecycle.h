@@ -145,6 +145,8 @@ static __always_inline void thread_fork(void *ctx, struct task_struct *parent,
 		native_share_with_child(creator->record.identity.image,
 					thread->record.identity.image);
 	if (creator) {
+		/* User space finds a stall's holder by its thread pointer, which an exec resets. */
+		notice_mappings(parent, creator, creator->record.identity.executable_pages, now);
 		notice.creator_tid = creator->record.identity.tid;
 		notice.creator_process_key = creator->record.identity.process_key;
 	}
