@@ -137,13 +137,19 @@ static bool owns_longest_wait(const struct finding *finding)
 
 static void add_retakes(GString *text, const struct finding *finding)
 {
+	const struct thread_report *victims = &finding->victims;
+	/* A wait that has yet to end is in the total, but not in the maximum. */
+	uint64_t longest_ns = MAX(victims->gil_wait_max_ns,
+				  victims->state_ns[STATE_GIL_WAIT] /
+					  (victims->gil_waits + MAX(victims->folded, 1)));
+
 	if (!finding->retakes)
 		return;
 	g_string_append_printf(
 		text,
 		" The longest wait was %s: each time the culprit releases the GIL it "
 		"takes it straight back, which starves the waiter.",
-		text_duration(finding->victims.gil_wait_max_ns).text);
+		text_duration(longest_ns).text);
 }
 
 static void add_turns(GString *text, const struct finding *finding)
