@@ -144,9 +144,19 @@ def test_django(django, diagnose, neighbours, planted):
     if "stock" in planted:
         assert_stock_lock(diagnosis, django.stopwatch, "stock")
     if planted == "prices":
+        # The clients also wait while no thread has their request, so they give only an upper bound.
         latency_ns = sum(services.overlap_ns(each, diagnosis) for each in requests)
-        true_ns = latency_ns - django.stopwatch.cpu_ns("price_list", diagnosis)
-        assert_turns(diagnosis, "price_list", true_ns)
+        cpu_ns = django.stopwatch.cpu_ns("price_list", diagnosis)
+        true_ns = django.stopwatch.off_cpu_ns("price_list", diagnosis)
+        in_view = [
+            each
+            for each in diagnosis.working("gil_wait", "run_queue")
+            if each["function"] == "price_list"
+        ]
+        assert sum(each["ns"] for each in in_view) == close_to(true_ns)
+        cost_ns = diagnosis.queueing_ns(*GIL_QUEUES)
+        assert (1 - TOLERANCE) * true_ns <= cost_ns <= (1 + TOLERANCE) * (latency_ns - cpu_ns)
+        assert_turns(diagnosis, "price_list")
     elif "prices" in planted:
         assert_turns(diagnosis, "price_list")
     assert {function for _, function in diagnosis.named()} <= {"price_list", "check_stock"}

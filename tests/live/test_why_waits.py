@@ -80,7 +80,10 @@ def test_each_way_to_block_a_loop(diagnose, library):
 
 def test_a_loop_kept_busy_by_short_steps(diagnose):
     diagnosis = diagnose("busy_loop")
-    assert diagnosis.gil_findings == []
+    # The loop takes the GIL straight back after each poll, which can truly starve the heartbeat.
+    assert {(each["kind"], each["waiting_at"]["function"]) for each in diagnosis.gil_findings} <= {
+        ("convoy", "heartbeat")
+    }
     assert "saturated" in " ".join([diagnosis["verdict"], *diagnosis["notes"]])
 
 

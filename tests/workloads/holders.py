@@ -2,6 +2,7 @@
 
 import gc
 import hashlib
+import os
 import sys
 import threading
 import time
@@ -121,9 +122,19 @@ def one_hold():
     return pair((hog, 3, partial(add_up, calibrate(0.2))), (hog, 0, None))
 
 
+def pinned_hog(cpu, *arguments):
+    """A hog that the rival it wakes preempts would wait for a CPU, and not for the GIL."""
+    os.sched_setaffinity(0, [cpu])
+    return hog(*arguments)
+
+
 def two_hogs():
     count = calibrate(0.04)
-    return pair((hog, 4, partial(add_up, 3 * count)), (hog, 4, partial(add_up, count)))
+    cpus = os.sched_getaffinity(0)
+    return pair(
+        (pinned_hog, min(cpus), 4, partial(add_up, 3 * count)),
+        (pinned_hog, max(cpus), 4, partial(add_up, count)),
+    )
 
 
 def two_functions():
