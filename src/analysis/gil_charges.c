@@ -117,8 +117,11 @@ static bool turn_reaches(const struct charges *charges, const struct thread_repo
 
 bool gil_charges_in_convoy(const struct charges *charges, const struct thread_report *thread)
 {
-	if (!thread->gil_waits || turn_reaches(charges, thread, IO_TURN_PERCENT))
+	if (turn_reaches(charges, thread, IO_TURN_PERCENT))
 		return false;
+	/* Retakes can starve a thread for the whole trace, so that no wait of it ends. */
+	if (!thread->gil_waits)
+		return charges->retakes && thread->state_ns[STATE_GIL_WAIT];
 	/* Behind retakes most waits are brief, and a few are very long. */
 	return (charges->retakes &&
 		thread->state_ns[STATE_SLEEP] > thread->state_ns[STATE_ON_CPU]) ||

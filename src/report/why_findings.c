@@ -113,8 +113,8 @@ static void add_waits(GString *text, const struct finding *finding)
 
 	g_string_append_printf(
 		text, "%" PRIu64 " thread%s waited %s time%s, %s on average%s", victims->folded,
-		text_plural(victims->folded), text_count(victims->gil_waits).text,
-		text_plural(victims->gil_waits),
+		text_plural(victims->folded), text_count(MAX(victims->gil_waits, 1)).text,
+		text_plural(MAX(victims->gil_waits, 1)),
 		text_duration((mixed ? own_ns : all_ns) / MAX(victims->gil_waits, 1)).text,
 		mixed ? " from this cause alone" : "");
 }
