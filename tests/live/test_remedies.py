@@ -85,5 +85,5 @@ def test_enough_cpus_for_the_threads(diagnose, fault, cause, remedy):
 def test_priority_over_neighbours(diagnose, spawn):
     for _ in range(3 * len(os.sched_getaffinity(0))):
         spawn("sh", "-c", "echo up; while :; do :; done").read_line("up")
-    assert causes(diagnose("computing_thread", "process", under=())) == {"neighbours"}
-    assert causes(diagnose("computing_thread", "process")) == set()
+    assert causes(diagnose("one_thread", "none", under=())) == {"neighbours"}
+    assert causes(diagnose("one_thread", "none")) == set()

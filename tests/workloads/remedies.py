@@ -187,6 +187,10 @@ def one_cpu(remedy):
     hashing(remedy)
 
 
+def one_thread(remedy):
+    hashing(remedy, 1)
+
+
 def many_threads(remedy):
     cpus = len(os.sched_getaffinity(0))
     hashing(remedy, cpus if remedy == "fewer" else 4 * cpus)

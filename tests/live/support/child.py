@@ -109,10 +109,11 @@ class Child:
         """Waits until every thread sleeps and stays asleep. Returns their schedstats."""
 
         def settled():
-            before = self.schedstats()
-            time.sleep(0.01)
-            asleep = all("State:\tS" in (task / "status").read_text() for task in self._tasks())
-            return asleep and self.schedstats() == before and before
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # a thread exited
+                before = self.schedstats()
+                time.sleep(0.01)
+                asleep = all("State:\tS" in (task / "status").read_text() for task in self._tasks())
+                return asleep and self.schedstats() == before and before
 
         return wait_until(settled, "every thread to sleep")
 
