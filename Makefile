@@ -1,6 +1,6 @@
 VERSION := 0.1.0
 BUILD ?= build
-CLANG ?= clang
+CLANG ?= clang-22
 BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
@@ -9,19 +9,18 @@ PACKAGES := libbpf libelf libdw zlib glib-2.0 libprotobuf-c ncursesw
 WARNINGS := -Wall -Wextra -Wshadow -Wno-unused-parameter -Werror
 INCLUDES := -Isrc -Ibpf -isystem $(BUILD)/generated \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I $(PACKAGES)))
-C_OPTIONS := -std=gnu17 -D_GNU_SOURCE -DGILSCOPE_VERSION='"$(VERSION)"' $(WARNINGS) $(INCLUDES)
+C_OPTIONS := -std=gnu23 -D_GNU_SOURCE -DGILSCOPE_VERSION='"$(VERSION)"' $(WARNINGS) $(INCLUDES)
 LIBRARIES := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liberty -lm
 SANITIZERS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 
 BPF_ARCH := $(if $(findstring aarch64,$(shell $(CC) -dumpmachine)),arm64,x86)
-BPF_OPTIONS := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) $(WARNINGS) -Ibpf -Ivmlinux
+BPF_OPTIONS := -std=gnu23 -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) $(WARNINGS) -Ibpf -Ivmlinux
 
 SOURCES := $(wildcard src/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 SKELETON := $(BUILD)/generated/gilscope.skel.h
 PROTOS := $(patsubst %.proto,$(BUILD)/generated/%.pb-c.c,$(notdir $(wildcard src/*/*.proto)))
-WEB_FILES := $(patsubst src/%,$(BUILD)/generated/%.inc,$(wildcard src/web/*.js src/web/*.css))
-GENERATED := $(PROTOS) $(WEB_FILES) $(BUILD)/generated/syscall_names.inc
+GENERATED := $(PROTOS) $(BUILD)/generated/syscall_names.inc
 ROOTLESS_SOURCES := $(filter-out src/capture/% src/cli/main.c,$(SOURCES))
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
 FUZZERS := $(patsubst tests/fuzz/%.c,$(BUILD)/fuzz/%,$(wildcard tests/fuzz/*.c))
@@ -61,11 +60,6 @@ $(BUILD)/generated/syscall_names.inc:
 	@mkdir -p $(@D)
 	$(CC) -dM -E -include sys/syscall.h -x c -o $@.macros /dev/null
 	sed -n 's/^#define SYS_\([a-z0-9_]*\) .*/[SYS_\1] = "\1",/p' $@.macros | sort > $@
-
-# A script or style sheet, as the bytes of an array's initializer.
-$(BUILD)/generated/web/%.inc: src/web/%
-	@mkdir -p $(@D)
-	od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' > $@
 
 $(BUILD)/generated/%.o: $(BUILD)/generated/%.c
 	$(CC) $(INCLUDES) $(CFLAGS) -c -o $@ $<

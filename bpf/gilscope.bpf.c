@@ -43,7 +43,7 @@ int on_schedule_return(void *ctx)
 SEC("tp_btf/sched_waking")
 int BPF_PROG(on_waking, struct task_struct *task)
 {
-	struct thread *sleeper = may_be_traced(task) ? thread_of(task) : NULL;
+	struct thread *sleeper = may_be_traced(task) ? thread_of(task) : nullptr;
 
 	if (!sleeper || frozen)
 		return 0;
@@ -83,7 +83,7 @@ int BPF_PROG(on_thread_exit, struct task_struct *task)
 SEC("tp_btf/cgroup_attach_task")
 int BPF_PROG(on_cgroup_move, struct cgroup *cgroup, const char *path, struct task_struct *task)
 {
-	if ((thread_of(task) != NULL) != is_target(task))
+	if ((thread_of(task) != nullptr) != is_target(task))
 		notice_targets();
 	return 0;
 }
@@ -126,7 +126,7 @@ int on_gc_flag(void *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *thread = thread_of(task);
-	const struct python_process *python = thread ? python_of(task, thread) : NULL;
+	const struct python_process *python = thread ? python_of(task, thread) : nullptr;
 	__u64 now = bpf_ktime_get_ns();
 
 	if (!python || frozen)

@@ -67,7 +67,7 @@ lint:
 		lint-c-format lint-python lint-shell lint-web $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
 
 lint-c-format:
-	clang-format --dry-run --Werror $(C_FILES)
+	clang-format-22 --dry-run --Werror $(C_FILES)
 
 lint-python:
 	$(if $(RUFF),$(RUFF) check --quiet . $(PYTHON_TOOLS) && $(RUFF) format --quiet --diff tests tools $(PYTHON_TOOLS), \
@@ -91,5 +91,5 @@ $(BUILD)/tidy/src/capture/load.ok: TIDY_OPTIONS = $(C_OPTIONS) -Dcalloc=untracke
 $(BUILD)/tidy/%.ok: %.c .clang-tidy | $(SKELETON) $(GENERATED)
 	@mkdir -p $(@D)
 	@$(CLANG) $(TIDY_OPTIONS) -MM -MP -MT $@ -MF $(@:.ok=.d) $<
-	@clang-tidy --quiet $< -- $(TIDY_OPTIONS) > $(@:.ok=.log) 2>&1 || { cat $(@:.ok=.log); exit 1; }
+	@clang-tidy-22 --quiet $< -- $(TIDY_OPTIONS) > $(@:.ok=.log) 2>&1 || { cat $(@:.ok=.log); exit 1; }
 	@touch $@

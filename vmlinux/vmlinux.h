@@ -4,8 +4,6 @@
  */
 #pragma once
 
-#include <stdbool.h>
-
 typedef signed char __s8;
 typedef unsigned char __u8;
 typedef short __s16;

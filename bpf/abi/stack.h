@@ -101,6 +101,6 @@ struct code_header {
 	struct object_copy parts[CODE_PART_COUNT];
 };
 
-_Static_assert(sizeof(struct python_frame) == 24, "no hidden padding");
-_Static_assert(sizeof(struct stack_header) == 64, "no hidden padding");
-_Static_assert(sizeof(struct code_header) == 88, "no hidden padding");
+static_assert(sizeof(struct python_frame) == 24, "no hidden padding");
+static_assert(sizeof(struct stack_header) == 64, "no hidden padding");
+static_assert(sizeof(struct code_header) == 88, "no hidden padding");

@@ -186,6 +186,6 @@ enum task_iter {
 	TASK_ITER_SNAPSHOT, /* starts tracing target threads that are new, and records them all */
 };
 
-_Static_assert(sizeof(struct cycle) == 160, "no hidden padding");
-_Static_assert(sizeof(struct weight_key) == 48, "map keys are compared byte by byte");
-_Static_assert(sizeof(struct thread_record) == 2904 + 8 * COUNTER_COUNT, "no hidden padding");
+static_assert(sizeof(struct cycle) == 160, "no hidden padding");
+static_assert(sizeof(struct weight_key) == 48, "map keys are compared byte by byte");
+static_assert(sizeof(struct thread_record) == 2904 + 8 * COUNTER_COUNT, "no hidden padding");

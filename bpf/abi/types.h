@@ -1,8 +1,6 @@
 /* Fixed-width types for the headers that both the BPF programs and user space include. */
 #pragma once
 
-#include <stdbool.h>
-
 #ifdef __bpf__
 #include "vmlinux.h"
 #else

@@ -73,5 +73,5 @@ struct unwind_key {
 	__u32 index;
 };
 
-_Static_assert(sizeof(struct unwind_row) == 12, "rows are packed");
-_Static_assert(sizeof(struct unwind_region) == 32, "regions are packed");
+static_assert(sizeof(struct unwind_row) == 12, "rows are packed");
+static_assert(sizeof(struct unwind_region) == 32, "regions are packed");

@@ -85,7 +85,8 @@ static __always_inline __u64 clock_missed_switch_in(struct task_struct *task,
 
 static __always_inline struct rq *task_run_queue(struct task_struct *task)
 {
-	return bpf_core_field_exists(task->se.cfs_rq) ? BPF_CORE_READ(task, se.cfs_rq, rq) : NULL;
+	return bpf_core_field_exists(task->se.cfs_rq) ? BPF_CORE_READ(task, se.cfs_rq, rq)
+						      : nullptr;
 }
 
 /* With CONFIG_IRQ_TIME_ACCOUNTING, a task's CPU clock skips interrupts as it does stolen time. */

@@ -11,7 +11,7 @@
 __noinline int freezer_mark(const struct thread *thread, __u64 now)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct python_process *python = thread ? python_of(task, thread) : NULL;
+	struct python_process *python = thread ? python_of(task, thread) : nullptr;
 
 	if (python && task->__state & TASK_FROZEN) {
 		python->frozen_ns = now;

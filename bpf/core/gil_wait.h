@@ -146,7 +146,7 @@ __noinline int wait_skip_stop(struct thread *thread, __u64 now)
 /* The state machine's step at a switch-out. A wait is open afterwards if the thread is in one. */
 __noinline int wait_step(struct thread *thread, struct gil_view *view)
 {
-	struct handover_log *log = thread ? handover_log_of(thread) : NULL;
+	struct handover_log *log = thread ? handover_log_of(thread) : nullptr;
 
 	if (!log || !view)
 		return 0;

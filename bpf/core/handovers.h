@@ -94,7 +94,7 @@ __noinline int handover_went_to(struct thread *thread, struct handover_log *log,
  */
 __noinline int handover_claim(struct thread *thread, __u64 now)
 {
-	struct handover_log *log = thread ? handover_log_of(thread) : NULL;
+	struct handover_log *log = thread ? handover_log_of(thread) : nullptr;
 
 	if (!log || thread->wait.by_dropper || !thread->wait.switch_number)
 		return 0;

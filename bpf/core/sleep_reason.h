@@ -21,7 +21,7 @@ struct sleep_rule {
 	__u8 reason;		      /* enum activity */
 	__u8 subject;		      /* enum sleep_subject */
 	__u8 timeout_argument;	      /* counted from 1; 0 if the call has none */
-	bool timeout_in_milliseconds; /* negative for no time-out; otherwise a pointer, NULL for
+	bool timeout_in_milliseconds; /* negative for no time-out; otherwise a pointer, nullptr for
 					 none */
 };
 
@@ -147,7 +147,7 @@ static inline struct sleep_rule sleep_rule_of(__u64 syscall)
 {
 	/* clang 19 would test a copy of the number, which leaves the index unbounded on 6.1. */
 	__asm__ volatile("" : "+r"(syscall));
-	return syscall < SLEEP_RULE_COUNT ? sleep_rules[syscall] : (struct sleep_rule){0};
+	return syscall < SLEEP_RULE_COUNT ? sleep_rules[syscall] : (struct sleep_rule){};
 }
 
 static inline bool sleep_is_timed(struct sleep_rule rule, const __u64 arguments[SLEEP_ARGUMENTS])

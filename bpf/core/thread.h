@@ -127,8 +127,8 @@ struct thread {
 	struct stack_memo memo;
 };
 
-_Static_assert(sizeof(struct thread) <= 3900, "task storage allocates at most a page");
-_Static_assert(sizeof(struct python_process) <= 3900, "task storage allocates at most a page");
+static_assert(sizeof(struct thread) <= 3900, "task storage allocates at most a page");
+static_assert(sizeof(struct python_process) <= 3900, "task storage allocates at most a page");
 
 #define TASK_STORAGE(name, value_type)                                                             \
 	struct {                                                                                   \
@@ -149,31 +149,32 @@ TASK_STORAGE(attach_holders, struct holder_at_attach);
  */
 static __always_inline bool may_be_traced(struct task_struct *task)
 {
-	return task->bpf_storage != NULL;
+	return task->bpf_storage != nullptr;
 }
 
 static __always_inline struct thread *thread_of(struct task_struct *task)
 {
-	struct thread *thread = bpf_task_storage_get(&threads, task, NULL, 0);
+	struct thread *thread = bpf_task_storage_get(&threads, task, nullptr, 0);
 
-	return thread && thread->live ? thread : NULL;
+	return thread && thread->live ? thread : nullptr;
 }
 
 static __always_inline struct python_process *python_of(struct task_struct *task,
 							const struct thread *thread)
 {
-	struct python_process *python = bpf_task_storage_get(&pythons, task->group_leader, NULL, 0);
+	struct python_process *python =
+		bpf_task_storage_get(&pythons, task->group_leader, nullptr, 0);
 
-	return python && python->image == thread->record.identity.image ? python : NULL;
+	return python && python->image == thread->record.identity.image ? python : nullptr;
 }
 
 static __always_inline struct holder_at_attach *holder_at_attach_of(struct task_struct *task,
 								    const struct thread *thread)
 {
 	struct holder_at_attach *initial =
-		bpf_task_storage_get(&attach_holders, task->group_leader, NULL, 0);
+		bpf_task_storage_get(&attach_holders, task->group_leader, nullptr, 0);
 
-	return initial && initial->image == thread->record.identity.image ? initial : NULL;
+	return initial && initial->image == thread->record.identity.image ? initial : nullptr;
 }
 
 /* Thread pointers are reused at once, so a thread that began later is not the holder. */
@@ -187,7 +188,7 @@ static __always_inline bool held_at_attach(struct task_struct *task, const struc
 static __always_inline bool takes_are_probed(struct task_struct *task, const struct thread *thread)
 {
 	const struct holder_at_attach *initial =
-		settings.uprobes ? holder_at_attach_of(task, thread) : NULL;
+		settings.uprobes ? holder_at_attach_of(task, thread) : nullptr;
 
 	return initial && initial->uprobes;
 }

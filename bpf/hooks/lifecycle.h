@@ -24,11 +24,11 @@ struct {
 
 /* In tracing programs the allocator fails rather than wait for a lock, so try three times. */
 #define STORAGE_TRY(map, task)                                                                     \
-	bpf_task_storage_get(&(map), task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE)
+	bpf_task_storage_get(&(map), task, nullptr, BPF_LOCAL_STORAGE_GET_F_CREATE)
 #define STORAGE_CREATE(map, task)                                                                  \
 	(STORAGE_TRY(map, task) ?: STORAGE_TRY(map, task) ?: STORAGE_TRY(map, task))
 
-/* The caller makes it live. Returns NULL if it cannot, or if another CPU got there first. */
+/* The caller makes it live. Returns nullptr if it cannot, or if another CPU got there first. */
 static __always_inline struct thread *thread_create(struct task_struct *task, __u64 now)
 {
 	struct thread *thread = STORAGE_CREATE(threads, task);
@@ -37,11 +37,11 @@ static __always_inline struct thread *thread_create(struct task_struct *task, __
 	if (!thread) {
 		count_loss(LOSS_THREADS);
 		notice_targets();
-		return NULL;
+		return nullptr;
 	}
 	identity = &thread->record.identity;
 	if (__sync_val_compare_and_swap(&identity->key, 0, task_key(task, visible_tid(task))))
-		return NULL;
+		return nullptr;
 	identity_read(task, identity);
 	identity->start_ns = identity->image_ns = now;
 	thread->clock = (struct thread_clock){
@@ -82,8 +82,8 @@ static __always_inline struct thread *thread_adopt(struct task_struct *task, __u
 	struct python_process *python;
 
 	if (!thread)
-		return NULL;
-	python = settings.gil ? python_of(task, thread) : NULL;
+		return nullptr;
+	python = settings.gil ? python_of(task, thread) : nullptr;
 	if (python)
 		gil_use(thread, &python->runtime, python->runtime.gil, 0);
 	thread->offcpu.stack = STACK_AT_ATTACH;
@@ -126,7 +126,7 @@ static __always_inline void thread_fork(void *ctx, struct task_struct *parent,
 {
 	struct thread_notice notice = {.kind = EVENT_THREAD_START};
 	struct thread *creator = thread_of(parent), *thread;
-	struct python_process *python = creator ? python_of(parent, creator) : NULL;
+	struct python_process *python = creator ? python_of(parent, creator) : nullptr;
 	bool new_process = child->tgid != parent->tgid;
 	__u64 now;
 
@@ -160,7 +160,7 @@ static __always_inline void thread_fork(void *ctx, struct task_struct *parent,
 
 		/* A timer sample may be using the creator's memo. */
 		notice.creator_stack = stack_capture(
-			ctx, &request, python ? &python->runtime : NULL, &thread->memo);
+			ctx, &request, python ? &python->runtime : nullptr, &thread->memo);
 		__builtin_memset(&thread->memo, 0, sizeof(thread->memo));
 	}
 	order_accesses();
@@ -267,7 +267,7 @@ __noinline int thread_copy(struct thread *copy, const struct thread *thread)
 /* Stops tracing a thread that has left the cgroup. Other threads of its process may remain. */
 static __always_inline void thread_depart(struct task_struct *task, struct thread *thread)
 {
-	struct python_process *python = settings.stops ? python_of(task, thread) : NULL;
+	struct python_process *python = settings.stops ? python_of(task, thread) : nullptr;
 	__u64 *left_ns = STORAGE_CREATE(departures, task);
 
 	thread->live = false;
@@ -281,7 +281,7 @@ static __always_inline void thread_depart(struct task_struct *task, struct threa
 
 static __always_inline void thread_task_iter(struct seq_file *output, struct task_struct *task)
 {
-	struct thread *copy = bpf_map_lookup_elem(&task_iter_scratch, &(__u32){0});
+	struct thread *copy = bpf_map_lookup_elem(&task_iter_scratch, &(__u32){});
 	struct thread *thread = thread_of(task);
 
 	if (!copy || (!thread && !is_target(task)))

@@ -128,7 +128,7 @@ static __always_inline __u64 profile_stack(void *ctx, struct thread *thread,
 		.context = context,
 	};
 
-	return stack_capture(ctx, &request, python ? &python->runtime : NULL, &thread->memo);
+	return stack_capture(ctx, &request, python ? &python->runtime : nullptr, &thread->memo);
 }
 
 static __always_inline __u32 gc_tag(const struct python_runtime *runtime, __u64 tstate)

@@ -61,7 +61,7 @@ struct {
 	__type(value, struct resource_scratch);
 } resource_scratches SEC(".maps");
 
-/* For the types that need no relocation; NULL if the read fails. */
+/* For the types that need no relocation; nullptr if the read fails. */
 static __always_inline void *kernel_pointer(const void *address)
 {
 	void *pointer;
@@ -70,16 +70,16 @@ static __always_inline void *kernel_pointer(const void *address)
 	return pointer;
 }
 
-/* Returns scratch space with the first `words` of its text zeroed; NULL without `stops`. */
+/* Returns scratch space with the first `words` of its text zeroed; nullptr without `stops`. */
 static __always_inline struct resource_scratch *resource_begin(const struct sleep_query *query,
 							       enum resource_type type, int words)
 {
 	__u32 index = query->scratch;
 	struct resource_scratch *scratch =
-		settings.stops ? bpf_map_lookup_elem(&resource_scratches, &index) : NULL;
+		settings.stops ? bpf_map_lookup_elem(&resource_scratches, &index) : nullptr;
 
 	if (!scratch)
-		return NULL;
+		return nullptr;
 	__builtin_memset(&scratch->record, 0,
 			 __builtin_offsetof(struct resource_record, text) + words * sizeof(__u64));
 	scratch->record.kind = EVENT_RESOURCE;
@@ -159,7 +159,7 @@ static __always_inline void resource_of_unix(struct sleep_query *query, struct u
 {
 	const int words = UNIX_PATH_MAX / sizeof(__u64) + 1;
 	struct unix_sock *peer = (struct unix_sock *)BPF_CORE_READ(sock, peer);
-	struct unix_address *address = peer ? BPF_CORE_READ(peer, addr) : NULL;
+	struct unix_address *address = peer ? BPF_CORE_READ(peer, addr) : nullptr;
 	struct resource_scratch *scratch;
 	__u64 size;
 	int length;
@@ -171,7 +171,7 @@ static __always_inline void resource_of_unix(struct sleep_query *query, struct u
 		else if (peer)
 			query->reason = SLEEP_PIPE;
 	}
-	scratch = address ? resource_begin(query, RESOURCE_UNIX, words) : NULL;
+	scratch = address ? resource_begin(query, RESOURCE_UNIX, words) : nullptr;
 	if (!scratch)
 		return;
 	bpf_probe_read_kernel(&length, sizeof(length), &address->len);
@@ -237,7 +237,8 @@ static long resource_path_step(__u32 index, struct resource_scratch **context)
 /* The path is followed only for an id that is new. The name's hash in the id covers a rename. */
 __noinline int resource_of_path(struct sleep_query *query, __u64 address)
 {
-	struct resource_scratch *scratch = query ? resource_begin(query, RESOURCE_FILE, 0) : NULL;
+	struct resource_scratch *scratch =
+		query ? resource_begin(query, RESOURCE_FILE, 0) : nullptr;
 	struct file *file = (struct file *)address;
 	struct dentry *dentry;
 	__u64 mount, id;
@@ -262,7 +263,8 @@ __noinline int resource_of_path(struct sleep_query *query, __u64 address)
 /* A child is named without its pid, so that the runs of one command add up. */
 __noinline int resource_of_process(struct sleep_query *query, __u64 task)
 {
-	struct resource_scratch *scratch = query ? resource_begin(query, RESOURCE_CHILD, 2) : NULL;
+	struct resource_scratch *scratch =
+		query ? resource_begin(query, RESOURCE_CHILD, 2) : nullptr;
 
 	if (scratch && !bpf_probe_read_kernel(scratch->record.text, COMM_SIZE,
 					      ((struct task_struct *)task)->comm))
@@ -330,7 +332,7 @@ static __always_inline struct file *query_file(const struct sleep_query *query, 
 	} else {
 		bpf_probe_read_kernel(&table, sizeof(table), BPF_CORE_READ(task, files, fdt));
 	}
-	return fd < table.max_fds ? kernel_pointer(&table.fd[fd]) : NULL;
+	return fd < table.max_fds ? kernel_pointer(&table.fd[fd]) : nullptr;
 }
 
 /* Leaves the query as it is if another thread has closed the descriptor. */

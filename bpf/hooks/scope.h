@@ -108,8 +108,8 @@ static __always_inline void identity_refresh(struct task_struct *task,
 static __always_inline __u64 task_key(struct task_struct *task, __u32 id)
 {
 	const __u64 *left_ns = settings.scope == SCOPE_CGROUP
-				       ? bpf_task_storage_get(&departures, task, NULL, 0)
-				       : NULL;
+				       ? bpf_task_storage_get(&departures, task, nullptr, 0)
+				       : nullptr;
 
 	return (task->start_time + (left_ns ? *left_ns : 0)) << PID_BITS | id;
 }

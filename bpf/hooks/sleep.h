@@ -11,7 +11,7 @@
 /* Set when a snapshot adopts a thread. User space then runs explain_sleeps(). */
 bool sleeps_unexplained = false;
 
-/* `other` is NULL for the current task. Only a sleepable program can read another's memory. */
+/* `other` is nullptr for the current task. Only a sleepable program can read another's memory. */
 static __always_inline __s64 sleep_read_word(struct task_struct *other, __u64 address)
 {
 	__s64 word;
@@ -105,7 +105,7 @@ static __always_inline void sleep_explain(struct task_struct *task, bool is_curr
 	query->tags = sleep_is_timed(rule, arguments) ? IN_TIMED_WAIT : 0;
 	if (rule.subject != SUBJECT_NONE) /* as a number, which a global function can take */
 		query->task = is_current ? bpf_get_current_task() : (__u64)kernel_pointer(&task);
-	sleep_examine_subject(is_current ? NULL : task, query, rule, arguments);
+	sleep_examine_subject(is_current ? nullptr : task, query, rule, arguments);
 }
 
 static __always_inline void sleep_store(struct thread *thread, const struct sleep_query *query)

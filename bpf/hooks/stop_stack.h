@@ -10,7 +10,7 @@
 /* schedule() switches again, without returning, if the thread is preempted as it resumes. */
 #define RESCHEDULE_NS (5 * NS_PER_MS)
 
-/* The current task's stack, charged to the budget. `python` is NULL if it runs no Python. */
+/* The current task's stack, charged to the budget. `python` is nullptr if it runs no Python. */
 static __always_inline __u64 stop_walk(void *ctx, struct thread *thread,
 				       const struct python_process *python,
 				       enum stack_context context, __u64 now, __u64 unchanged_ns)
@@ -24,7 +24,7 @@ static __always_inline __u64 stop_walk(void *ctx, struct thread *thread,
 		.budgeted = true,
 	};
 
-	return stack_capture(ctx, &request, python ? &python->runtime : NULL, &thread->memo);
+	return stack_capture(ctx, &request, python ? &python->runtime : nullptr, &thread->memo);
 }
 
 /* Whether a hold has lasted long enough that its span on a timeline must have a stack. */
@@ -62,7 +62,7 @@ static __always_inline bool stop_is_shown(const struct thread *thread,
 	return (kinds ?: STOP_OTHER) & ~settings.unwalked_stops;
 }
 
-/* At a switch-out with `stops`. `python` is NULL unless the GIL was read. Says to walk now. */
+/* At a switch-out with `stops`. `python` is nullptr unless the GIL was read. Says to walk now. */
 static __always_inline bool stop_begin(struct thread *thread, struct python_process *python,
 				       const struct gil_view *view, bool preempted)
 {

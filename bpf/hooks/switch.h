@@ -17,7 +17,7 @@ struct {
 
 static __always_inline void switch_idle(bool leaving)
 {
-	struct idle_record *idle = bpf_map_lookup_elem(&idle_records, &(__u32){0});
+	struct idle_record *idle = bpf_map_lookup_elem(&idle_records, &(__u32){});
 	__u64 now = bpf_ktime_get_ns();
 
 	if (!idle)
@@ -145,7 +145,8 @@ static __always_inline enum thread_state state_after_switch(const struct thread 
 	return view->runnable ? STATE_RUN_QUEUE : STATE_SLEEP;
 }
 
-/* `python` is NULL unless the GIL was read. Without `stops`, only an event loop wants a stack. */
+/* `python` is nullptr unless the GIL was read. Without `stops`, only an event loop wants a stack.
+ */
 static __always_inline void switch_take_stack(void *ctx, struct task_struct *task,
 					      struct thread *thread, struct python_process *python,
 					      const struct gil_view *view, bool preempted)
@@ -169,7 +170,7 @@ static __always_inline void switch_out(void *ctx, struct task_struct *task, stru
 {
 	struct gil_view view = {.now = now, .runnable = preempted || task->__state == TASK_RUNNING};
 	bool stops = stacks && settings.stops;
-	struct python_process *python = stops ? python_of(task, thread) : NULL;
+	struct python_process *python = stops ? python_of(task, thread) : nullptr;
 	/* The stack walkers need the BPF stack; without them, a local stays in registers. */
 	struct cycle local = {}, *cycle = stacks ? &thread->record.open_cycle : &local;
 
@@ -188,7 +189,7 @@ static __always_inline void switch_out(void *ctx, struct task_struct *task, stru
 	if (stacks && settings.stall_ns && !view.stopped && !thread->clock.stopped)
 		stall_end_cycle(task, thread);
 	if (!settings.gil || !switch_gil(task, thread, python, &view, stops))
-		python = NULL;
+		python = nullptr;
 	else if (stacks && !stops && view.block != BLOCK_NONE)
 		python = python_of(task, thread);
 	clock_begin(task, thread, now, state_after_switch(thread, &view), view.stopped);
@@ -219,7 +220,7 @@ static __always_inline void switch_tasks(void *ctx, bool preempted, struct task_
 {
 	/* Read here, it is verified once and not once for each path through a switch-out. */
 	bool next_may_be_traced = may_be_traced(next);
-	struct thread *thread = may_be_traced(prev) ? thread_of(prev) : NULL;
+	struct thread *thread = may_be_traced(prev) ? thread_of(prev) : nullptr;
 	__u64 now = 0;
 
 	if (settings.include_idle && (!prev->pid || !next->pid))
@@ -228,7 +229,7 @@ static __always_inline void switch_tasks(void *ctx, bool preempted, struct task_
 		now = bpf_ktime_get_ns();
 		switch_out(ctx, prev, thread, preempted, now, stacks);
 	}
-	thread = next_may_be_traced ? thread_of(next) : NULL;
+	thread = next_may_be_traced ? thread_of(next) : nullptr;
 	if (thread)
 		switch_in(next, thread, now ? now : bpf_ktime_get_ns(), stacks);
 }
@@ -237,7 +238,7 @@ static __always_inline void switch_tasks(void *ctx, bool preempted, struct task_
 static __always_inline void switch_resume(void *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct thread *thread = may_be_traced(task) ? thread_of(task) : NULL;
+	struct thread *thread = may_be_traced(task) ? thread_of(task) : nullptr;
 
 	if (!thread)
 		return;

@@ -44,7 +44,7 @@ static __always_inline void takes_signal(__u64 condvar, __u64 probed_image)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *thread = thread_of(task);
-	struct python_process *python = thread ? python_of(task, thread) : NULL;
+	struct python_process *python = thread ? python_of(task, thread) : nullptr;
 	const struct python_layout *layout;
 	__u64 now;
 

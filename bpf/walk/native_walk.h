@@ -60,7 +60,7 @@ static __always_inline const struct unwind_row *unwind_row_at(struct unwinder *u
 	__u64 row = index % UNWIND_PAGE_ROWS;
 
 	barrier_var(row); /* the verifier knows no bound for a remainder */
-	return page && row < UNWIND_PAGE_ROWS ? &page->rows[row] : NULL;
+	return page && row < UNWIND_PAGE_ROWS ? &page->rows[row] : nullptr;
 }
 
 __noinline int native_search(struct unwinder *unwinder, __u64 address)
@@ -114,7 +114,7 @@ __noinline int native_unwind(__u64 image, __u32 context, struct native_stack *st
 	walker.unwinder->registers.lr = task_syscall(task).first;
 	walker.unwinder->bx = task_registers(task)->bx;
 #endif
-	unwind_begin(walker.unwinder, known ? *known : (struct unwind_image){0}, stack);
+	unwind_begin(walker.unwinder, known ? *known : (struct unwind_image){}, stack);
 	bpf_loop(NATIVE_MAX_FRAMES / NATIVE_FRAMES_PER_CALL, native_steps, &walker, 0);
 	return 0;
 }

@@ -116,7 +116,7 @@ static __always_inline __u64 find_bytecode_copy(struct python_walk *walk,
 	return copy->address;
 }
 
-/* `known` is NULL for a code object that could not be read. */
+/* `known` is nullptr for a code object that could not be read. */
 static __always_inline __s64 frame_offset(struct python_walk *walk, struct code_reader *reader,
 					  const struct python_layout *layout, const __u8 *frame,
 					  const struct known_code *known, __u64 code)
@@ -176,10 +176,11 @@ static __always_inline enum python_end add_frame(struct python_walk *walk,
 		offset = UNKNOWN_OFFSET;
 	if (known && is_before_start(known, offset) && owner != FRAME_OWNED_BY_GENERATOR)
 		return PYTHON_COMPLETE;
-	WALK_BOUND(count);
 	if (count >= PYTHON_MAX_FRAMES)
 		return PYTHON_TOO_DEEP;
-	added = &walk->frames[count];
+	/* Linux 6.1 forgets the test above if the compiler keeps `count` on the stack. */
+	WALK_BOUND(count);
+	added = &walk->frames[count % PYTHON_MAX_FRAMES];
 	*added = (struct python_frame){
 		.code = known ? known->id : code, .offset = (__s32)offset, .unread = !known};
 	if (!known && layout->frame_owner == NO_FIELD)

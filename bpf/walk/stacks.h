@@ -291,7 +291,7 @@ static __always_inline void walk_machine_stacks(void *ctx, struct stack_scratch 
 
 /*
  * Returns the stack's id, or an enum reserved_stack. The records that define a new id are in the
- * ring before this returns. `python` is NULL for a process that is not Python.
+ * ring before this returns. `python` is nullptr for a process that is not Python.
  */
 static __always_inline __u64 stack_capture(void *ctx, const struct stack_request *request,
 					   const struct python_runtime *python,
@@ -299,7 +299,7 @@ static __always_inline __u64 stack_capture(void *ctx, const struct stack_request
 {
 	__u32 context = request->context;
 	struct stack_scratch *scratch = bpf_map_lookup_elem(&stack_scratches, &context);
-	struct machine_stacks *machine = NULL;
+	struct machine_stacks *machine = nullptr;
 
 	if (!scratch)
 		return STACK_NONE;

@@ -35,7 +35,7 @@ struct unwinder {
 
 /* Copies the target's memory to the start of the window. */
 static __always_inline bool unwind_read(struct unwinder *unwinder, __u64 address, __u32 size);
-/* These two return NULL, or a row at UNWIND_NO_ADDRESS, past the end. */
+/* These two return nullptr, or a row at UNWIND_NO_ADDRESS, past the end. */
 static __always_inline const struct unwind_region *unwind_region_at(struct unwinder *unwinder,
 								    __u32 index);
 static __always_inline const struct unwind_row *unwind_row_at(struct unwinder *unwinder,

@@ -94,13 +94,13 @@ static void end_segment(struct account *account, const struct trace_segment_end 
 
 static void cut_command_line(struct process_report *row)
 {
-	g_autofree char *whole = NULL;
+	g_autofree char *whole = nullptr;
 
 	if (!row->cmdline || strlen(row->cmdline) <= CUT_COMMAND_LINE_BYTES)
 		return;
 	whole = row->cmdline;
 	*g_utf8_prev_char(whole + CUT_COMMAND_LINE_BYTES + 1) = '\0';
-	row->cmdline = g_strconcat(whole, "...", NULL);
+	row->cmdline = g_strconcat(whole, "...", nullptr);
 }
 
 static void add_process(struct account *account, const struct trace_process *event)

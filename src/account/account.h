@@ -8,13 +8,13 @@
 /* All that happened since the last one was taken. */
 struct window {
 	struct report *report;
-	struct profile *profile;    /* NULL if the run took no samples */
+	struct profile *profile;    /* nullptr if the run took no samples */
 	struct stack_table *stacks; /* of the profile, and of the window's spans and stalls */
 };
 
 struct account_options {
 	bool per_thread_histograms;
-	/* Either may be NULL. Their stacks are in account_stacks(). */
+	/* Either may be nullptr. Their stacks are in account_stacks(). */
 	void (*on_span)(void *context, const struct span *span);
 	void (*on_stall)(void *context, const struct stall_report *stall);
 	void *context;

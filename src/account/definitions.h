@@ -19,6 +19,6 @@ void definitions_reset(struct definitions *definitions);
 void definitions_add(struct definitions *definitions, const struct trace_event *event,
 		     struct stack_table *stacks);
 
-/* NULL for number 0. */
+/* nullptr for number 0. */
 const char *definitions_string(const struct definitions *definitions, uint32_t number);
 uint32_t definitions_stack(const struct definitions *definitions, uint32_t number);

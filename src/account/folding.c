@@ -24,7 +24,7 @@ static void fold_thread(struct tally *tally, struct process_tally *process,
 			struct thread_tally *thread)
 {
 	struct thread_tally *sum = tally_folded_thread(process);
-	g_autoptr(GPtrArray) weights = NULL;
+	g_autoptr(GPtrArray) weights = nullptr;
 
 	sums_add_thread(sum->row, thread->row);
 	for (int kind = 0; thread->row->histograms && kind < HISTOGRAM_COUNT; kind++)
@@ -118,13 +118,13 @@ static unsigned count_within(const struct tally *tally, const GPtrArray *exited,
 void folding_apply(struct tally *tally)
 {
 	g_autoptr(GPtrArray) exited = list_exited(tally);
-	g_autoptr(GHashTable) marked = NULL;
+	g_autoptr(GHashTable) marked = nullptr;
 	unsigned kept = 0;
 
 	if (count_within(tally, exited, 2) == exited->len)
 		return;
 	g_ptr_array_sort(exited, by_significance);
-	marked = g_hash_table_new(NULL, NULL);
+	marked = g_hash_table_new(nullptr, nullptr);
 	for (unsigned i = count_within(tally, exited, 1); i < exited->len; i++) {
 		const struct thread_tally *thread = exited->pdata[i];
 

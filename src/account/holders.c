@@ -36,7 +36,8 @@ struct holders *holders_new(void)
 {
 	struct holders *holders = g_new0(struct holders, 1);
 
-	holders->gils = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+	holders->gils =
+		g_hash_table_new_full(nullptr, nullptr, nullptr, (GDestroyNotify)g_array_unref);
 	return holders;
 }
 
@@ -131,7 +132,7 @@ void holders_name(struct holders *holders, struct marker *wait)
 
 	if (!blockers)
 		return;
-	holder.thread = heaviest(holders, blockers, wait, NULL, &holder.ns);
+	holder.thread = heaviest(holders, blockers, wait, nullptr, &holder.ns);
 	if (holder.ns <= wait->holder.ns)
 		return;
 	holder.stack = heaviest(holders, blockers, wait, &holder.thread, &stack_ns);

@@ -34,7 +34,7 @@ void markers_name_holders(GArray *markers)
 
 void markers_join_loop_steps(GArray *markers)
 {
-	struct marker *step = NULL;
+	struct marker *step = nullptr;
 	guint kept = 0;
 
 	for (guint i = 0; i < markers->len; i++) {

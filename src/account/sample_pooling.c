@@ -126,7 +126,7 @@ static void borrow(struct thread_tally *thread, struct pool *pool, enum measure 
 static void pool_measure(const GPtrArray *threads, struct stack_table *stacks, enum measure measure,
 			 uint64_t period_ns)
 {
-	g_autoptr(GHashTable) pools = g_hash_table_new_full(NULL, NULL, NULL, pool_free);
+	g_autoptr(GHashTable) pools = g_hash_table_new_full(nullptr, nullptr, nullptr, pool_free);
 
 	for (unsigned i = 0; i < threads->len; i++) {
 		const struct thread_tally *thread = threads->pdata[i];
@@ -191,7 +191,8 @@ void sample_pooling_lend_stops(const GPtrArray *threads, struct stack_table *sta
 {
 	for (int amount = FIRST_STOP_AMOUNT; exact_stop_ns && amount <= STOP_AMOUNT_BLAME;
 	     amount++) {
-		g_autoptr(GHashTable) pools = g_hash_table_new_full(NULL, NULL, NULL, pool_free);
+		g_autoptr(GHashTable) pools =
+			g_hash_table_new_full(nullptr, nullptr, nullptr, pool_free);
 
 		for (unsigned i = 0; i < threads->len; i++) {
 			const struct thread_tally *thread = threads->pdata[i];

@@ -53,7 +53,7 @@ static uint64_t fit_amount(struct thread_tally *thread, int amount)
 
 void short_stops_fit(struct thread_tally *thread, struct stack_table *stacks)
 {
-	struct stack_weight rest = {0};
+	struct stack_weight rest = {};
 
 	for (int amount = FIRST_STOP_AMOUNT; amount <= STOP_AMOUNT_BLAME; amount++) {
 		uint64_t left_ns = fit_amount(thread, amount);

@@ -11,8 +11,8 @@ void tally_init(struct tally *tally)
 		.report = report_new(),
 		.stacks = stack_table_new(),
 		.processes = g_ptr_array_new(),
-		.processes_by_key = g_hash_table_new(NULL, NULL),
-		.threads_by_key = g_hash_table_new(NULL, NULL),
+		.processes_by_key = g_hash_table_new(nullptr, nullptr),
+		.threads_by_key = g_hash_table_new(nullptr, nullptr),
 		.resources = g_hash_table_new(g_str_hash, g_str_equal),
 	};
 	stack_table_set_limit(tally->stacks, STACK_TABLE_BYTES);
@@ -45,7 +45,7 @@ void tally_clear(struct tally *tally)
 	struct thread_tally *thread;
 
 	g_hash_table_iter_init(&iterator, tally->threads_by_key);
-	while (g_hash_table_iter_next(&iterator, NULL, (void **)&thread))
+	while (g_hash_table_iter_next(&iterator, nullptr, (void **)&thread))
 		if (!thread->process)
 			thread_free(tally, thread);
 	for (unsigned i = 0; i < tally->processes->len; i++)
@@ -98,9 +98,9 @@ struct thread_tally *tally_thread(struct tally *tally, uint64_t key)
 const struct thread_tally *tally_find_thread(const struct tally *tally, uint64_t key)
 {
 	const struct thread_tally *thread =
-		key ? g_hash_table_lookup(tally->threads_by_key, GSIZE_TO_POINTER(key)) : NULL;
+		key ? g_hash_table_lookup(tally->threads_by_key, GSIZE_TO_POINTER(key)) : nullptr;
 
-	return thread && thread->process ? thread : NULL;
+	return thread && thread->process ? thread : nullptr;
 }
 
 struct thread_tally *tally_folded_thread(struct process_tally *process)
@@ -117,7 +117,7 @@ struct thread_tally *tally_folded_thread(struct process_tally *process)
 void tally_drop_thread(struct tally *tally, struct thread_tally *thread)
 {
 	if (thread == thread->process->folded)
-		thread->process->folded = NULL;
+		thread->process->folded = nullptr;
 	else
 		g_hash_table_remove(tally->threads_by_key, GSIZE_TO_POINTER(thread->row->key));
 	tally->weight_count -= thread->weights ? thread->weights->len : 0;
@@ -132,13 +132,13 @@ void tally_drop_process(struct tally *tally, struct process_tally *process)
 
 const char *tally_resource(struct tally *tally, const char *text)
 {
-	const char *known = text ? g_hash_table_lookup(tally->resources, text) : NULL;
+	const char *known = text ? g_hash_table_lookup(tally->resources, text) : nullptr;
 
 	if (known || !text)
 		return known;
 	if (g_hash_table_size(tally->resources) >= MAX_RESOURCES) {
 		tally->report->losses[LOSS_STACKS_PAST_LIMIT]++;
-		return NULL;
+		return nullptr;
 	}
 	known = stack_table_intern(tally->stacks, text);
 	g_hash_table_add(tally->resources, (char *)known);
@@ -201,7 +201,7 @@ static void merge_weight(struct tally *tally, struct thread_tally *thread,
 		weight.stack = stack_push_label(tally->stacks, EMPTY_STACK, LABEL_PAST_LIMIT);
 		weight.waker_stack = EMPTY_STACK;
 		weight.waker = 0;
-		weight.resource = NULL;
+		weight.resource = nullptr;
 	}
 	add_to_sum(tally, thread, &weight);
 }

@@ -31,7 +31,7 @@ struct stack_weight {
 
 struct thread_tally {
 	struct thread_report *row;
-	struct process_tally *process; /* NULL until the thread's own event has come */
+	struct process_tally *process; /* nullptr until the thread's own event has come */
 	uint32_t creator_stack;
 	uint64_t running_blame_ns;
 	uint64_t free_gil_ns;
@@ -39,15 +39,15 @@ struct thread_tally {
 	GArray *wait_lengths;  /* see wait_lengths.h */
 
 	/* Listed in order of arrival, so that a replay gives the live run's very results. */
-	GPtrArray *weights; /* struct stack_weight; NULL until there is one */
+	GPtrArray *weights; /* struct stack_weight; nullptr until there is one */
 	GHashTable *weight_index;
-	struct stack_weight *open_stop; /* set aside until its waker is known; or NULL */
+	struct stack_weight *open_stop; /* set aside until its waker is known; or nullptr */
 };
 
 struct process_tally {
 	struct process_report *row;  /* without its threads until tally_finish() */
 	GPtrArray *threads;	     /* in the order first seen */
-	struct thread_tally *folded; /* in `threads`, or NULL */
+	struct thread_tally *folded; /* in `threads`, or nullptr */
 };
 
 struct tally {
@@ -71,7 +71,7 @@ void tally_clear(struct tally *tally);
 struct process_tally *tally_process(struct tally *tally, uint64_t key);
 struct thread_tally *tally_thread(struct tally *tally, uint64_t key);
 
-/* NULL if the thread is not in the report under its own key. */
+/* nullptr if the thread is not in the report under its own key. */
 const struct thread_tally *tally_find_thread(const struct tally *tally, uint64_t key);
 
 /* The row that sums a process's exited threads. */
@@ -81,7 +81,7 @@ struct thread_tally *tally_folded_thread(struct process_tally *process);
 void tally_drop_thread(struct tally *tally, struct thread_tally *thread);
 void tally_drop_process(struct tally *tally, struct process_tally *process);
 
-/* NULL for NULL, and once there are too many. */
+/* nullptr for nullptr, and once there are too many. */
 const char *tally_resource(struct tally *tally, const char *text);
 
 void tally_add_weight(struct tally *tally, struct thread_tally *thread, enum weight_kind kind,

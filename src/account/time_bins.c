@@ -1,7 +1,6 @@
 #include "account/time_bins.h"
 
 #include <glib.h>
-#include <stdbool.h>
 
 #include "base/compare.h"
 

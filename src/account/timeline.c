@@ -43,7 +43,7 @@ struct timeline {
 	unsigned generation_size;
 
 	const struct report *report; /* once it is being finished */
-	GArray *rows;		     /* struct track_row; NULL until it is finished */
+	GArray *rows;		     /* struct track_row; nullptr until it is finished */
 };
 
 struct timeline *timeline_new(const struct timeline_options *options)
@@ -55,7 +55,7 @@ struct timeline *timeline_new(const struct timeline_options *options)
 	timeline->markers = markers_new(1);
 	timeline->sums = time_bins_new(MAX_SUMS);
 	timeline->samples = time_bins_new(MAX_SUMS);
-	timeline->threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	timeline->threads = g_hash_table_new_full(nullptr, nullptr, nullptr, g_free);
 	timeline->holders = holders_new();
 	timeline->new_waits = markers_new(0);
 	timeline->old_waits = markers_new(0);
@@ -335,7 +335,7 @@ static bool is_shown(struct timeline *timeline, const struct marker *marker)
 
 static char *describe_left_out(const struct timeline *timeline, const struct report *report)
 {
-	GString *text = g_string_new(NULL);
+	GString *text = g_string_new(nullptr);
 
 	if (timeline->has_summed_spans)
 		g_string_printf(text,

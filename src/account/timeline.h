@@ -20,7 +20,7 @@ struct timeline_result {
 	struct timeline_options options;
 	struct track all;
 	bool holds_complete; /* whether a thread had no GIL between two of its holds */
-	char *left_out;	     /* a sentence on the spans that are not markers; NULL if nothing */
+	char *left_out;	     /* a sentence on the spans that are not markers; nullptr if nothing */
 };
 
 /* The first call ends the adding. The timeline owns the result, which borrows from `profile`. */

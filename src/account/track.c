@@ -16,7 +16,7 @@ static size_t count_before(const void *entries, size_t count, size_t size, size_
 
 	while (low < count) {
 		size_t middle = low + (count - low) / 2;
-		uint64_t key = G_STRUCT_MEMBER(uint64_t, entries, middle * size + offset);
+		uint64_t key = G_STRUCT_MEMBER(uint64_t, entries, middle *size + offset);
 
 		if (key < thread || (inclusive && key == thread))
 			low = middle + 1;
@@ -94,7 +94,7 @@ static uint64_t free_ns(struct layout layout, uint64_t start_ns, uint64_t end_ns
 static void lay_out_bin(struct layout *layout, const struct time_bin *sums, size_t count)
 {
 	uint64_t now = pass_markers(layout, sums->start_ns), end_ns = now;
-	struct piece room = {0};
+	struct piece room = {};
 
 	for (size_t i = 0; i < count; i++) {
 		room.ns += sums[i].amount;

@@ -11,12 +11,12 @@
 #define FITTING_ROUNDS 8
 
 struct sample {
-	const struct time_bin *bin; /* NULL if it stands for a row of the wall view */
+	const struct time_bin *bin; /* nullptr if it stands for a row of the wall view */
 	uint64_t weight;	    /* a count at first, and nanoseconds once fitted */
 	uint32_t stack;
 	uint16_t tags;
 
-	/* By enum grouping: the time that it shares with others. Each may be NULL. */
+	/* By enum grouping: the time that it shares with others. Each may be nullptr. */
 	struct apportion *margins[2];
 };
 
@@ -100,7 +100,7 @@ static guint hash_key(const void *key)
 static GHashTable *unplaced_time(const struct track *track, const GArray *pieces,
 				 enum thread_state state)
 {
-	GHashTable *margins = g_hash_table_new_full(hash_key, NULL, NULL, g_free);
+	GHashTable *margins = g_hash_table_new_full(hash_key, nullptr, nullptr, g_free);
 
 	for (size_t i = 0; i < track->row_count; i++) {
 		const struct profile_row *row = track->rows[i].row;
@@ -180,7 +180,7 @@ static GArray *place(const GArray *bare, enum thread_state state, const GArray *
 		     uint64_t total_ns)
 {
 	GArray *pieces = g_array_sized_new(FALSE, FALSE, sizeof(struct piece), bare->len);
-	const struct sample *sample = NULL;
+	const struct sample *sample = nullptr;
 	struct apportion whole = {.total = total_ns};
 	uint64_t sample_ns = 0;
 	guint next = 0;
@@ -213,8 +213,8 @@ GArray *track_stacks_fill(const struct track *track, GArray *pieces, enum thread
 {
 	struct clock clock = {.pieces = pieces, .state = state}, whole = clock;
 	uint64_t total_ns = clock_at(&whole, UINT64_MAX);
-	g_autoptr(GHashTable) unplaced = NULL;
-	g_autoptr(GArray) samples = NULL;
+	g_autoptr(GHashTable) unplaced = nullptr;
+	g_autoptr(GArray) samples = nullptr;
 	GArray *filled;
 
 	if (!total_ns)

@@ -68,7 +68,7 @@ static void add_label_row(const struct views *views, enum view view, enum thread
 		add_row(views, view,
 			(struct profile_row){
 				.process = views->process,
-				.thread = views->thread ? views->thread->row : NULL,
+				.thread = views->thread ? views->thread->row : nullptr,
 				.stack = stack_push_label(views->tally->stacks, EMPTY_STACK, label),
 				.state = state,
 				.ns = ns,
@@ -94,7 +94,7 @@ static void add_weight_row(const struct views *views, enum view view, enum threa
 	if (row.state == STATE_ON_CPU || row.state == STATE_SLEEP) {
 		row.activity = weight->activity;
 		row.resource = weight->resource;
-		row.peer = waker ? waker->row : NULL;
+		row.peer = waker ? waker->row : nullptr;
 		row.peer_stack = weight->waker_stack;
 	}
 	add_row(views, view, row);
@@ -265,7 +265,7 @@ static void add_process(struct views *views, const struct process_tally *process
 		free_ns += thread->free_gil_ns;
 		g_clear_pointer(&thread->weights, g_ptr_array_unref); /* lowers the peak */
 	}
-	views->thread = NULL;
+	views->thread = nullptr;
 	settle_blame(views, first_blame_row, waited_ns, free_ns);
 }
 

@@ -27,7 +27,7 @@ static void append(GArray *lengths, unsigned bucket, uint64_t count)
 
 static void compact(GArray *lengths)
 {
-	uint64_t counts[FINE_BUCKETS] = {0};
+	uint64_t counts[FINE_BUCKETS] = {};
 
 	spread(lengths, counts);
 	g_array_set_size(lengths, 0);
@@ -88,12 +88,12 @@ static uint64_t percentile(const uint64_t counts[FINE_BUCKETS], uint64_t total, 
 
 struct wait_summary wait_lengths_summarize(const GArray *lengths, uint64_t longest_ns)
 {
-	uint64_t counts[FINE_BUCKETS] = {0};
+	uint64_t counts[FINE_BUCKETS] = {};
 	uint64_t total = spread(lengths, counts);
 	unsigned top;
 
 	if (!total)
-		return (struct wait_summary){0};
+		return (struct wait_summary){};
 	top = bucket_of_rank(counts, total);
 	longest_ns = MAX(longest_ns, bucket_low_ns(top));
 	if (top < FINE_BUCKETS - 1)

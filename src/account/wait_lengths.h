@@ -4,7 +4,7 @@
 #include <glib.h>
 #include <stdint.h>
 
-/* `lengths` starts as NULL, and is freed with g_array_unref(). */
+/* `lengths` starts as nullptr, and is freed with g_array_unref(). */
 void wait_lengths_add(GArray **lengths, unsigned bucket, uint64_t count);
 void wait_lengths_merge(GArray **lengths, const GArray *other);
 

@@ -47,7 +47,7 @@ static uint32_t python_part(const struct stack_table *stacks, uint32_t stack)
 static bool run_same_code(const struct origins *origins, uint32_t waiter, uint32_t waker)
 {
 	const struct stack_table *stacks = origins_stacks(origins);
-	const struct frame *waits = NULL, *wakes = NULL;
+	const struct frame *waits = nullptr, *wakes = nullptr;
 
 	waiter = python_part(stacks, waiter);
 	waker = python_part(stacks, waker);
@@ -123,7 +123,8 @@ static void add_wait(GHashTable *places, const struct profile_row *row,
 
 	if (!place) {
 		place = g_new(struct place, 1);
-		*place = (struct place){*site, g_ptr_array_new(), g_hash_table_new(NULL, NULL)};
+		*place = (struct place){*site, g_ptr_array_new(),
+					g_hash_table_new(nullptr, nullptr)};
 		g_hash_table_insert(places, (void *)site->caller, place);
 	}
 	/* A queue's own mutex is waited for at the same place as its condition. */
@@ -136,9 +137,9 @@ static void add_wait(GHashTable *places, const struct profile_row *row,
 
 GHashTable *contention_find(const struct profile *profile, const struct origins *origins)
 {
-	g_autoptr(GHashTable) places = g_hash_table_new_full(NULL, NULL, NULL, place_free);
-	g_autoptr(GHashTable) pausing = g_hash_table_new(NULL, NULL);
-	GHashTable *contended = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) places = g_hash_table_new_full(nullptr, nullptr, nullptr, place_free);
+	g_autoptr(GHashTable) pausing = g_hash_table_new(nullptr, nullptr);
+	GHashTable *contended = g_hash_table_new(nullptr, nullptr);
 	const GArray *rows = profile->rows[VIEW_WALL];
 	GHashTableIter each;
 	void *caller, *place;

@@ -77,11 +77,11 @@ static struct process_counters *master_of(const struct pass *pass,
 {
 	struct process_counters *parent =
 		g_hash_table_lookup(pass->counted, GINT_TO_POINTER(process->parent_pid));
-	g_autofree char *service = parent ? service_of(pass, process) : NULL;
+	g_autofree char *service = parent ? service_of(pass, process) : nullptr;
 
 	return parent && parent->gil == process->gil && !g_strcmp0(parent->service, service)
 		       ? parent
-		       : NULL;
+		       : nullptr;
 }
 
 static void update(const struct pass *pass, struct process_counters *own,
@@ -153,7 +153,8 @@ static void note_exited_workers(const struct pass *pass)
 {
 	for (guint i = 0; i < pass->report->processes->len; i++) {
 		const struct process_report *process = pass->report->processes->pdata[i];
-		struct process_counters *master = process->exited ? master_of(pass, process) : NULL;
+		struct process_counters *master =
+			process->exited ? master_of(pass, process) : nullptr;
 
 		if (master && master->live_threads && !master->recycled) {
 			master->recycled = g_new0(struct process_counters, 1);
@@ -198,8 +199,8 @@ static void clear_gauges(struct counters *counters)
 void counters_add(struct counters *counters, const struct report *report)
 {
 	g_autoptr(GHashTable) by_key = g_hash_table_new(g_int64_hash, g_int64_equal);
-	g_autoptr(GHashTable) reported = g_hash_table_new(NULL, NULL);
-	g_autoptr(GHashTable) counted = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) reported = g_hash_table_new(nullptr, nullptr);
+	g_autoptr(GHashTable) counted = g_hash_table_new(nullptr, nullptr);
 	g_autoptr(GPtrArray) newcomers = g_ptr_array_new();
 	const struct pass pass = {counters, report, reported, counted};
 

@@ -8,7 +8,7 @@ struct process_counters {
 	int pid;	  /* 0 in a sum of the processes that have no counters of their own */
 	uint64_t since_s; /* Unix time when they began; differs between two owners of a pid */
 	char *comm;
-	char *service; /* NULL in such a sum */
+	char *service; /* nullptr in such a sum */
 	char *python;
 	unsigned renames;
 	enum gil_source gil;

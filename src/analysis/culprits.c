@@ -96,13 +96,13 @@ static struct choice choose(const struct origins *origins, uint32_t stack)
 static struct culprit culprit_at(const struct origins *origins, uint32_t stack, uint32_t at)
 {
 	const struct stack_table *stacks = origins_stacks(origins);
-	struct culprit culprit = {.frame = at ? stack_frame(stacks, at) : NULL, .stack = stack};
+	struct culprit culprit = {.frame = at ? stack_frame(stacks, at) : nullptr, .stack = stack};
 
 	for (; at && stack != at; stack = stack_parent(stacks, stack)) {
 		const struct frame *frame = stack_frame(stacks, stack);
 
 		if (origins_at(origins, stack) > ORIGIN_GENERATED) {
-			culprit.inside = frame->file == culprit.frame->file ? NULL : frame;
+			culprit.inside = frame->file == culprit.frame->file ? nullptr : frame;
 			break;
 		}
 	}
@@ -134,7 +134,7 @@ static gboolean function_equal(const void *a, const void *b)
 
 GHashTable *culprits_function_table(GDestroyNotify free_value)
 {
-	return g_hash_table_new_full(function_hash, function_equal, NULL, free_value);
+	return g_hash_table_new_full(function_hash, function_equal, nullptr, free_value);
 }
 
 static bool needs_coverage(struct choice choice)
@@ -172,8 +172,8 @@ static uint32_t deepest_covering(const struct origins *origins, GHashTable *cove
 /* A struct culprit for each row. Free it. */
 static struct culprit *name_rows(const struct origins *origins, const GPtrArray *rows)
 {
-	g_autoptr(GHashTable) coverage = culprits_function_table(NULL);
-	g_autoptr(GHashTable) seen = culprits_function_table(NULL);
+	g_autoptr(GHashTable) coverage = culprits_function_table(nullptr);
+	g_autoptr(GHashTable) seen = culprits_function_table(nullptr);
 	g_autofree struct choice *choices = g_new(struct choice, rows->len + 1);
 	struct culprit *named = g_new(struct culprit, rows->len + 1);
 	uint64_t total_ns = 0;
@@ -219,7 +219,7 @@ static struct culprit merge(const GPtrArray *parts)
 	g_autoptr(GHashTable) tally = tally_new();
 	struct poll lines = {.tally = tally}, threads = {.tally = tally},
 		    insides = {.tally = tally};
-	struct culprit whole = {0};
+	struct culprit whole = {};
 	uint64_t heaviest_ns = 0;
 
 	for (unsigned i = 0; i < parts->len; i++) {
@@ -267,7 +267,7 @@ static void group_clear(void *group)
 GArray *culprits_group(const struct origins *origins, const GPtrArray *rows)
 {
 	g_autofree struct culprit *named = name_rows(origins, rows);
-	g_autoptr(GHashTable) by_function = culprits_function_table(NULL);
+	g_autoptr(GHashTable) by_function = culprits_function_table(nullptr);
 	g_autoptr(GPtrArray) functions =
 		g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
 	GArray *groups = g_array_new(FALSE, FALSE, sizeof(struct culprit_group));
@@ -298,9 +298,9 @@ struct culprits culprits_rank(const struct origins *origins, const GPtrArray *ro
 {
 	g_autoptr(GPtrArray) sampled = g_ptr_array_new();
 	g_autoptr(GPtrArray) unsampled = g_ptr_array_new();
-	g_autoptr(GArray) groups = NULL;
-	g_autoptr(GArray) unknown = NULL;
-	struct culprits culprits = {0};
+	g_autoptr(GArray) groups = nullptr;
+	g_autoptr(GArray) unknown = nullptr;
+	struct culprits culprits = {};
 
 	for (unsigned i = 0; i < rows->len; i++) {
 		struct profile_row *row = rows->pdata[i];
@@ -327,7 +327,7 @@ struct call_path culprits_call_path(const struct origins *origins, const struct 
 {
 	const struct stack_table *stacks = origins_stacks(origins);
 	g_autoptr(GPtrArray) inward = g_ptr_array_new();
-	struct call_path path = {0};
+	struct call_path path = {};
 	uint32_t at = culprit->stack;
 
 	while (at != EMPTY_STACK && stack_frame(stacks, at) != culprit->frame)

@@ -5,10 +5,11 @@
 #include "model/profile.h"
 
 struct culprit {
-	/* At the function's heaviest line. Native without Python frames, and NULL without either.
+	/* At the function's heaviest line. Native without Python frames, and nullptr without
+	 * either.
 	 */
 	const struct frame *frame;
-	const struct frame *inside; /* the library code that this line was running, or NULL */
+	const struct frame *inside; /* the library code that this line was running, or nullptr */
 	const struct thread_report *thread; /* the heaviest */
 	uint32_t stack;			    /* the heaviest at that line */
 	uint64_t threads;
@@ -40,7 +41,7 @@ GArray *culprits_group(const struct origins *origins, const GPtrArray *rows);
 
 bool culprits_same_function(const struct frame *a, const struct frame *b);
 
-/* A hash table whose keys are frames, or NULL. All lines of a function are one key. */
+/* A hash table whose keys are frames, or nullptr. All lines of a function are one key. */
 GHashTable *culprits_function_table(GDestroyNotify free_value);
 
 #define CALL_PATH_FRAMES 5

@@ -95,7 +95,7 @@ static void deal_rows(const struct context *context, GHashTable *by_process)
 static GPtrArray *open_inquiries(const struct diagnosis *diagnosis, struct context *context)
 {
 	GPtrArray *inquiries = g_ptr_array_new_with_free_func(inquiry_free);
-	g_autoptr(GHashTable) by_process = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) by_process = g_hash_table_new(nullptr, nullptr);
 
 	for (unsigned i = 0; i < diagnosis->processes->len; i++) {
 		struct inquiry *inquiry = g_new0(struct inquiry, 1);
@@ -153,7 +153,7 @@ static void problem_clear(void *problem)
 static GArray *group_problems(GArray *findings)
 {
 	g_autoptr(GHashTable) indexes =
-		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr);
 	GArray *problems = g_array_new(FALSE, FALSE, sizeof(struct problem));
 
 	g_array_set_clear_func(problems, problem_clear);
@@ -234,8 +234,8 @@ static void judge_all(struct diagnosis *diagnosis)
 {
 	g_autoptr(GHashTable) rows_by_thread = lists_new();
 	g_autoptr(GHashTable) threads_by_key = g_hash_table_new(g_int64_hash, g_int64_equal);
-	g_autoptr(GHashTable) pool_threads = g_hash_table_new(NULL, NULL);
-	g_autoptr(GHashTable) claimed = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) pool_threads = g_hash_table_new(nullptr, nullptr);
+	g_autoptr(GHashTable) claimed = g_hash_table_new(nullptr, nullptr);
 	struct context context = {
 		.profile = diagnosis->profile,
 		.origins = diagnosis->origins,
@@ -257,10 +257,10 @@ static void judge_all(struct diagnosis *diagnosis)
 
 		g_array_index(diagnosis->processes, struct process_summary, i).gil_held_ns =
 			inquiry_sum(inquiry->rows[VIEW_GIL_HELD]);
-		g_ptr_array_extend(all, inquiry->rows[VIEW_WALL], NULL, NULL);
+		g_ptr_array_extend(all, inquiry->rows[VIEW_WALL], nullptr, nullptr);
 		if (inquiry->summary->judged) {
 			judge(diagnosis, inquiry);
-			g_ptr_array_extend(judged, inquiry->rows[VIEW_WALL], NULL, NULL);
+			g_ptr_array_extend(judged, inquiry->rows[VIEW_WALL], nullptr, nullptr);
 		}
 	}
 	keep_findings(diagnosis, context.findings);
@@ -301,7 +301,7 @@ static enum obstacle find_obstacle(struct diagnosis *diagnosis)
 		    matters(diagnosis, diagnosis->obstructed))
 			return OBSTACLE_GIL_UNWATCHED;
 	}
-	diagnosis->obstructed = NULL;
+	diagnosis->obstructed = nullptr;
 	return diagnosis->unexplained_ns ? OBSTACLE_HOLDER_UNSEEN : OBSTACLE_NONE;
 }
 

@@ -37,9 +37,10 @@ struct diagnosis {
 	bool almost_idle;
 	uint64_t unexplained_ns; /* GIL waits whose holder was not seen; 0 if few */
 	enum obstacle obstacle;
-	const struct process_summary *obstructed;   /* the process that the obstacle is in */
-	const struct process_summary *stopped;	    /* the one stopped for longest, or NULL */
-	const struct thread_report *saturated_loop; /* an event loop that is never idle, or NULL */
+	const struct process_summary *obstructed; /* the process that the obstacle is in */
+	const struct process_summary *stopped;	  /* the one stopped for longest, or nullptr */
+	const struct thread_report
+		*saturated_loop; /* an event loop that is never idle, or nullptr */
 };
 
 /* `apps` is as for origins_new(). */

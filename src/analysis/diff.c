@@ -26,7 +26,7 @@ static double rate_of(const struct diagnosis *run, double ns)
 
 static const char *path_after(const struct diff *diff, enum run run, const char *file)
 {
-	return (run == BEFORE ? g_hash_table_lookup(diff->moved_files, file) : NULL) ?: file;
+	return (run == BEFORE ? g_hash_table_lookup(diff->moved_files, file) : nullptr) ?: file;
 }
 
 static void import_stacks(struct diff *diff, enum run run)
@@ -111,14 +111,14 @@ static int by_size(const void *left, const void *right)
 
 static void compare_functions(struct diff *diff)
 {
-	g_autoptr(GHashTable) sums = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	g_autoptr(GHashTable) sums = g_hash_table_new_full(nullptr, nullptr, nullptr, g_free);
 	GHashTableIter each;
 	void *states;
 
 	add_run(diff, BEFORE, sums);
 	add_run(diff, AFTER, sums);
 	g_hash_table_iter_init(&each, sums);
-	while (g_hash_table_iter_next(&each, NULL, &states)) {
+	while (g_hash_table_iter_next(&each, nullptr, &states)) {
 		for (int state = 0; state < STATE_COUNT; state++) {
 			struct function_sum *sum = (struct function_sum *)states + state;
 			double both = sum->change.rate[BEFORE] + sum->change.rate[AFTER];
@@ -153,7 +153,7 @@ static bool is_same_problem(const struct diff *diff, const struct finding *befor
 	if (before->kind == FINDING_CPU_STARVED || is_same_function(diff, old, new))
 		return true;
 	for (int i = 1; loosely && i < CULPRITS_KEPT; i++) {
-		old_remains |= new[i].ns &&is_same_function(diff, old, &new[i]);
+		old_remains |= new[i].ns && is_same_function(diff, old, &new[i]);
 		new_was_there |= old[i].ns && is_same_function(diff, &old[i], new);
 	}
 	return old_remains && new_was_there;
@@ -163,7 +163,7 @@ static void add_problems(struct diff *diff, enum run run)
 {
 	for (unsigned i = 0; i < diff->runs[run]->problems->len; i++) {
 		const struct problem *problem = diagnosis_problem(diff->runs[run], i);
-		struct finding_change change = {0};
+		struct finding_change change = {};
 
 		change.finding[run] = problem->findings->pdata[0];
 		change.rate[run] = rate_of(diff->runs[run], (double)problem->cost_ns);

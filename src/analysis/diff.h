@@ -12,7 +12,7 @@ enum run {
 
 /* One function's time in one state, with that of the library code that it called. */
 struct function_change {
-	const struct frame *frame; /* without a line; NULL for time whose code is not known */
+	const struct frame *frame; /* without a line; nullptr for time whose code is not known */
 	enum thread_state state;
 	bool idle; /* most of it was waiting for work */
 	double rate[RUN_COUNT];
@@ -32,7 +32,7 @@ enum finding_status {
 
 struct finding_change {
 	enum finding_status status;
-	const struct finding *finding[RUN_COUNT]; /* the costliest of its problem, or NULL */
+	const struct finding *finding[RUN_COUNT]; /* the costliest of its problem, or nullptr */
 	double rate[RUN_COUNT];
 };
 

@@ -39,5 +39,5 @@ const struct dispatcher *dispatchers_find(const struct frame *frame)
 		if (modules_function_is(frame->function, dispatchers[i].function) &&
 		    modules_match(frame->file, dispatchers[i].file))
 			return &dispatchers[i];
-	return NULL;
+	return nullptr;
 }

@@ -1,8 +1,6 @@
 /* The functions through which frameworks and the standard library call an application's code. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "model/stacks.h"
 
 /* What a thread is in the middle of. */
@@ -20,5 +18,5 @@ struct dispatcher {
 	bool starts_process; /* the frames outside it may be those of the parent that forked */
 };
 
-/* NULL for any other frame. */
+/* nullptr for any other frame. */
 const struct dispatcher *dispatchers_find(const struct frame *frame);

@@ -15,7 +15,7 @@ static bool add_name(struct fail_on *fail_on, const char *name)
 
 static char *complaint(const char *name)
 {
-	GString *text = g_string_new(NULL);
+	GString *text = g_string_new(nullptr);
 
 	g_string_printf(text, "'%s' is no kind of finding: use ", name);
 	for (int kind = 0; kind < FINDING_KIND_COUNT; kind++)
@@ -31,7 +31,7 @@ char *fail_on_parse(struct fail_on *fail_on, const char *text)
 	for (char **name = names; *name; name++)
 		if (!add_name(fail_on, g_strstrip(*name)))
 			return complaint(*name);
-	return *names ? NULL : complaint(text);
+	return *names ? nullptr : complaint(text);
 }
 
 const struct finding *fail_on_match(const struct fail_on *fail_on,
@@ -48,5 +48,5 @@ const struct finding *fail_on_match(const struct fail_on *fail_on,
 		    (fail_on->any && finding->cause != CAUSE_NEIGHBOURS))
 			return finding;
 	}
-	return NULL;
+	return nullptr;
 }

@@ -11,9 +11,9 @@ struct fail_on {
 	bool any;	/* every finding but a lack of CPU that other programs cause */
 };
 
-/* Adds "KIND[,KIND...]" or "any". Returns NULL, or a complaint that lists the kinds. Free it. */
+/* Adds "KIND[,KIND...]" or "any". Returns nullptr, or a complaint that lists the kinds. Free it. */
 char *fail_on_parse(struct fail_on *fail_on, const char *text);
 
-/* The costliest finding that fails the run, or NULL. */
+/* The costliest finding that fails the run, or nullptr. */
 const struct finding *fail_on_match(const struct fail_on *fail_on,
 				    const struct diagnosis *diagnosis);

@@ -82,7 +82,7 @@ struct finding {
 	GPtrArray *victim_rows;
 };
 
-/* As in the JSON, such as "long-hold" and "own-threads". CAUSE_NONE has NULL. */
+/* As in the JSON, such as "long-hold" and "own-threads". CAUSE_NONE has nullptr. */
 const char *finding_kind_name(enum finding_kind kind);
 const char *finding_cause_name(enum starvation_cause cause);
 

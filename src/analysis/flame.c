@@ -186,7 +186,7 @@ static void keep(struct growth *growth, const struct candidate *kept)
 		child.depth = kept->depth + 1;
 		child.bytes += NODE_BYTES;
 		g_sequence_insert_sorted(growth->candidates, g_memdup2(&child, sizeof(child)),
-					 by_width, NULL);
+					 by_width, nullptr);
 	}
 }
 
@@ -223,7 +223,7 @@ static void merge_the_rest(struct growth *growth)
 	GSequenceIter *at;
 	uint64_t ns = 0;
 
-	g_sequence_sort(growth->candidates, by_parent, NULL);
+	g_sequence_sort(growth->candidates, by_parent, nullptr);
 	for (at = g_sequence_get_begin_iter(growth->candidates); !g_sequence_iter_is_end(at);) {
 		const struct candidate *thin = g_sequence_get(at);
 
@@ -232,7 +232,7 @@ static void merge_the_rest(struct growth *growth)
 		g_array_append_vals(merged, &growth->paths[thin->begin], thin->end - thin->begin);
 		ns += thin->ns;
 		at = g_sequence_iter_next(at);
-		if (!g_sequence_iter_is_end(at) && !by_parent(thin, g_sequence_get(at), NULL))
+		if (!g_sequence_iter_is_end(at) && !by_parent(thin, g_sequence_get(at), nullptr))
 			continue;
 		g_array_sort(merged, by_frame_and_group);
 		add_node(&growth->flame, thin->parent, FLAME_THIN, ns);

@@ -54,7 +54,7 @@ static GArray *rank_processes(const struct report *report, const struct waits *w
 static GHashTable *choose_threads(const GArray *processes, const struct waits *waits)
 {
 	g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof(struct ranked));
-	GHashTable *chosen = g_hash_table_new(NULL, NULL);
+	GHashTable *chosen = g_hash_table_new(nullptr, nullptr);
 
 	for (unsigned i = 0; i < MIN(processes->len, MAX_OWNER_PROCESSES); i++)
 		append_threads(threads, waits, entry_at(processes, i));
@@ -95,7 +95,7 @@ static void add_process(struct flame_owners *owners, const struct process_report
 			bool is_chosen = g_hash_table_contains(chosen, thread->entry);
 
 			owner.kind = is_chosen ? OWNER_THREAD : OWNER_OTHER_THREADS;
-			owner.thread = is_chosen ? thread->entry : NULL;
+			owner.thread = is_chosen ? thread->entry : nullptr;
 			g_array_append_val(owners->list, owner);
 		}
 		give_to_newest(owners, thread->entry);
@@ -111,7 +111,7 @@ struct flame_owners *flame_owners_new(const struct report *report, const struct 
 	g_autoptr(GHashTable) chosen = choose_threads(processes, waits);
 
 	*owners = (struct flame_owners){g_array_new(FALSE, FALSE, sizeof(struct flame_owner)),
-					g_hash_table_new(NULL, NULL), waits};
+					g_hash_table_new(nullptr, nullptr), waits};
 	for (unsigned i = 0; i < processes->len; i++) {
 		struct flame_owner others = {.kind = OWNER_OTHER_PROCESSES,
 					     .process_owner = owners->list->len};
@@ -119,7 +119,7 @@ struct flame_owners *flame_owners_new(const struct report *report, const struct 
 		if (i == MAX_OWNER_PROCESSES)
 			g_array_append_val(owners->list, others);
 		add_process(owners, entry_at(processes, i),
-			    i < MAX_OWNER_PROCESSES ? chosen : NULL);
+			    i < MAX_OWNER_PROCESSES ? chosen : nullptr);
 	}
 	return owners;
 }

@@ -18,7 +18,7 @@ enum owner_kind {
 
 struct flame_owner {
 	enum owner_kind kind;
-	const struct process_report *process; /* NULL for OWNER_OTHER_PROCESSES */
+	const struct process_report *process; /* nullptr for OWNER_OTHER_PROCESSES */
 	unsigned process_owner;		      /* the index of the process's first entry */
 	const struct thread_report *thread;   /* for OWNER_THREAD */
 	struct thread_report sum;	      /* of its threads */

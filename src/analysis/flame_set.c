@@ -49,7 +49,7 @@ void flame_set_build(GPtrArray *set, const struct stack_table *stacks, size_t bu
 	g_autoptr(GPtrArray) order = g_ptr_array_new();
 	size_t shares = 0;
 
-	g_ptr_array_extend(order, set, NULL, NULL);
+	g_ptr_array_extend(order, set, nullptr, nullptr);
 	g_ptr_array_sort(order, by_need);
 	for (unsigned i = 0; i < order->len; i++)
 		shares += 2 * ((struct flame_graph *)order->pdata[i])->priority;

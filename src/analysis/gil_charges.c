@@ -199,7 +199,7 @@ static void charge_thrashing(struct charges *charges)
 	charges->held_ns[FINDING_THRASHING] = charges->held_ns[FINDING_CPU_BOUND_THREADS];
 	/* A thread waits to take the GIL back in the code that released it. */
 	g_ptr_array_extend(charges->blamed[FINDING_THRASHING],
-			   charges->inquiry->rows[VIEW_GIL_WAIT], NULL, NULL);
+			   charges->inquiry->rows[VIEW_GIL_WAIT], nullptr, nullptr);
 }
 
 /* Without a GIL, a collection stops the other threads instead of making them wait for it. */
@@ -231,7 +231,7 @@ struct charges gil_charges_make(struct inquiry *inquiry)
 		.inquiry = inquiry,
 		.all = &summary->sum,
 		.interval_ns = summary->process->switch_interval_ns ?: DEFAULT_SWITCH_INTERVAL_NS,
-		.holds = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+		.holds = g_hash_table_new_full(nullptr, nullptr, nullptr, g_free),
 		.held_by_thread = tally_new(),
 	};
 

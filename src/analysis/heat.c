@@ -58,7 +58,7 @@ static GArray *add_column(struct heat *heat)
 
 static bool is_known(const struct process_report *process)
 {
-	struct thread_report sum = {0};
+	struct thread_report sum = {};
 
 	sums_add_threads(&sum, process->threads);
 	return gil_source_is_measured(process->gil) &&
@@ -107,7 +107,7 @@ bool heat_column(const struct heat *heat, unsigned age, const struct process_rep
 {
 	const GArray *column = heat->columns->pdata[heat->columns->len - 1 - age];
 
-	*waits = (struct histogram){0};
+	*waits = (struct histogram){};
 	for (guint i = 0; i < column->len; i++) {
 		const struct cell *cell = &g_array_index(column, struct cell, i);
 

@@ -17,8 +17,8 @@ void heat_add(struct heat *heat, const struct report *report);
 unsigned heat_column_count(const struct heat *heat);
 
 /*
- * The waits that ended `age` intervals ago, in one process or in all (NULL). Returns false if they
- * are unknown. Only the buckets are set, and each stops at 65,535.
+ * The waits that ended `age` intervals ago, in one process or in all (nullptr). Returns false if
+ * they are unknown. Only the buckets are set, and each stops at 65,535.
  */
 bool heat_column(const struct heat *heat, unsigned age, const struct process_report *process,
 		 struct histogram *waits);

@@ -6,7 +6,7 @@ struct finding *inquiry_report(const struct inquiry *inquiry, enum finding_kind 
 			       uint64_t cost_ns, GPtrArray *culprit_rows, GPtrArray *victim_rows)
 {
 	const struct context *context = inquiry->context;
-	g_autoptr(GHashTable) victims = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) victims = g_hash_table_new(nullptr, nullptr);
 	struct finding finding = {
 		.kind = kind,
 		.process = inquiry->summary->process,
@@ -49,7 +49,7 @@ const struct thread_report *inquiry_holder_of(const struct inquiry *inquiry,
 					      const struct thread_report *thread)
 {
 	if (!thread->blocked.holder)
-		return NULL;
+		return nullptr;
 	return g_hash_table_lookup(inquiry->context->threads_by_key, &thread->blocked.holder);
 }
 
@@ -106,5 +106,5 @@ struct meanwhile inquiry_meanwhile(const struct inquiry *inquiry, const GPtrArra
 			return (struct meanwhile){each->state, each->activity, each->resource,
 						  true};
 	}
-	return (struct meanwhile){0};
+	return (struct meanwhile){};
 }

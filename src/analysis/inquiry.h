@@ -51,7 +51,7 @@ bool inquiry_is_claimed(const struct inquiry *inquiry, const struct profile_row 
 /* The wall view's rows of any traced thread. */
 const GPtrArray *inquiry_rows_of(const struct inquiry *inquiry, const struct thread_report *thread);
 
-/* The thread that held the lock that `thread` was waiting for at the end, or NULL. */
+/* The thread that held the lock that `thread` was waiting for at the end, or nullptr. */
 const struct thread_report *inquiry_holder_of(const struct inquiry *inquiry,
 					      const struct thread_report *thread);
 

@@ -27,7 +27,7 @@ const struct frame *keepers_frame_in(const struct stack_table *stacks, uint32_t 
 	for (; stack != EMPTY_STACK; stack = stack_parent(stacks, stack))
 		if (culprits_same_function(stack_frame(stacks, stack), function))
 			return stack_frame(stacks, stack);
-	return NULL;
+	return nullptr;
 }
 
 static bool precedes_lock(const struct search *search, const struct frame *frame)
@@ -37,7 +37,7 @@ static bool precedes_lock(const struct search *search, const struct frame *frame
 
 static void add_to_functions(const struct search *search, GHashTable *tally, const GPtrArray *rows)
 {
-	g_autoptr(GHashTable) seen = culprits_function_table(NULL);
+	g_autoptr(GHashTable) seen = culprits_function_table(nullptr);
 
 	for (unsigned i = 0; i < rows->len; i++) {
 		const struct profile_row *row = rows->pdata[i];
@@ -77,7 +77,7 @@ static void add_thread(struct search *search, const struct inquiry *inquiry, GHa
 		struct profile_row *row = rows->pdata[i];
 		struct wait_site site = row->state == STATE_SLEEP
 						? wait_sites_read(search->origins, row->stack)
-						: (struct wait_site){0};
+						: (struct wait_site){};
 
 		/* A waker in another process has waits of its own for this lock. */
 		if (!site.awaits_work && !(row->tags & IN_ACCEPT) &&
@@ -89,8 +89,8 @@ static void add_thread(struct search *search, const struct inquiry *inquiry, GHa
 static void gather(struct search *search, const struct inquiry *inquiry)
 {
 	g_autoptr(GHashTable) seen =
-		g_hash_table_new(NULL, NULL); /* places of waits, and threads */
-	g_autoptr(GHashTable) waiters = g_hash_table_new(NULL, NULL);
+		g_hash_table_new(nullptr, nullptr); /* places of waits, and threads */
+	g_autoptr(GHashTable) waiters = g_hash_table_new(nullptr, nullptr);
 
 	for (unsigned i = 0; i < search->waits->len; i++)
 		g_hash_table_add(
@@ -122,7 +122,7 @@ static const struct frame *scope_of(const struct search *search, uint32_t stack)
 		if (tally_of(search->spent_ns, frame) > search->needed_ns)
 			return frame;
 	}
-	return NULL;
+	return nullptr;
 }
 
 /*
@@ -131,9 +131,9 @@ static const struct frame *scope_of(const struct search *search, uint32_t stack)
  */
 static const struct frame *best_scope(const struct search *search, bool of_wakers)
 {
-	g_autoptr(GHashTable) ended_ns = culprits_function_table(NULL);
+	g_autoptr(GHashTable) ended_ns = culprits_function_table(nullptr);
 	g_autoptr(GPtrArray) scopes = g_ptr_array_new();
-	const struct frame *best = NULL;
+	const struct frame *best = nullptr;
 	double best_score = 0;
 
 	for (unsigned i = 0; i < search->waits->len; i++) {
@@ -218,7 +218,7 @@ static GPtrArray *rows_in_scope(const struct search *search, const struct frame 
 		own_ns += inquiry_own_ns(of_line);
 		if (explained && ns > most_ns)
 			break;
-		g_ptr_array_extend(rows, of_line, NULL, NULL);
+		g_ptr_array_extend(rows, of_line, nullptr, nullptr);
 	}
 	return rows;
 }
@@ -226,7 +226,7 @@ static GPtrArray *rows_in_scope(const struct search *search, const struct frame 
 /* A holder that never let go has woken nobody. It was found in its `with` block at the end. */
 static GPtrArray *rows_of_holder(const struct inquiry *inquiry, const GPtrArray *waits)
 {
-	const struct thread_report *holder = NULL;
+	const struct thread_report *holder = nullptr;
 	uint64_t unended_ns = 0;
 	GPtrArray *rows = g_ptr_array_new();
 
@@ -239,16 +239,17 @@ static GPtrArray *rows_of_holder(const struct inquiry *inquiry, const GPtrArray 
 		}
 	}
 	if (holder && unended_ns > inquiry_sum(waits) / 2)
-		g_ptr_array_extend(rows, (GPtrArray *)inquiry_rows_of(inquiry, holder), NULL, NULL);
+		g_ptr_array_extend(rows, (GPtrArray *)inquiry_rows_of(inquiry, holder), nullptr,
+				   nullptr);
 	return rows;
 }
 
 struct keeper keepers_find(const struct inquiry *inquiry, const GPtrArray *waits, bool pooled)
 {
 	g_autoptr(GPtrArray) rows = g_ptr_array_new();
-	g_autoptr(GHashTable) spent_ns = culprits_function_table(NULL);
-	g_autoptr(GHashTable) waited_ns = culprits_function_table(NULL);
-	g_autoptr(GHashTable) first_line = culprits_function_table(NULL);
+	g_autoptr(GHashTable) spent_ns = culprits_function_table(nullptr);
+	g_autoptr(GHashTable) waited_ns = culprits_function_table(nullptr);
+	g_autoptr(GHashTable) first_line = culprits_function_table(nullptr);
 	struct search search = {.origins = inquiry->context->origins,
 				.stacks = inquiry->context->profile->stacks,
 				.waits = waits,

@@ -73,7 +73,7 @@ static GArray *lines_new(void)
 
 char *listing_name_stem(const char *name)
 {
-	const char *target = name ? strstr(name, " (") : NULL; /* as in "Thread-7 (serve)" */
+	const char *target = name ? strstr(name, " (") : nullptr; /* as in "Thread-7 (serve)" */
 	char *stem = target ? g_strndup(name, target - name) : g_strdup(name ?: "");
 
 	for (size_t length = strlen(stem); length && g_ascii_isdigit(stem[length - 1]);)
@@ -84,7 +84,7 @@ char *listing_name_stem(const char *name)
 /* The stack of each thread's heaviest row. */
 static GHashTable *find_main_stacks(const struct profile *profile)
 {
-	GHashTable *stacks = g_hash_table_new(NULL, NULL);
+	GHashTable *stacks = g_hash_table_new(nullptr, nullptr);
 	g_autoptr(GHashTable) heaviest_ns = tally_new();
 
 	for (guint i = 0; i < profile->rows[VIEW_WALL]->len; i++) {
@@ -101,18 +101,18 @@ static GHashTable *find_main_stacks(const struct profile *profile)
 
 struct merging {
 	const struct waits *waits;
-	GHashTable *main_stacks; /* NULL if no threads are merged */
+	GHashTable *main_stacks; /* nullptr if no threads are merged */
 	uint64_t shown_key;
 };
 
-/* The same for idle threads that may share a line, and NULL for any other. Free it. */
+/* The same for idle threads that may share a line, and nullptr for any other. Free it. */
 static char *idle_kind(const struct merging *merging, const struct thread_report *thread)
 {
-	g_autofree char *stem = NULL;
+	g_autofree char *stem = nullptr;
 
 	if (!merging->main_stacks || thread->exited || thread->blocked.holder ||
 	    reaches(waits_working_ns(merging->waits, thread), WORKING_PERCENT, thread->wall_ns))
-		return NULL;
+		return nullptr;
 	stem = listing_name_stem(thread->name);
 	return g_strdup_printf("%p %s", g_hash_table_lookup(merging->main_stacks, thread), stem);
 }
@@ -137,7 +137,7 @@ static void add_threads(GArray *listing, const struct process_report *process,
 			const struct merging *merging, struct sorting *sorting)
 {
 	g_autoptr(GHashTable) idle_lines =
-		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr);
 	g_autoptr(GArray) threads = lines_new();
 
 	for (guint i = 0; i < process->threads->len; i++) {
@@ -148,7 +148,7 @@ static void add_threads(GArray *listing, const struct process_report *process,
 		g_autofree char *kind = idle_kind(merging, thread);
 		void *index;
 
-		if (kind && g_hash_table_lookup_extended(idle_lines, kind, NULL, &index)) {
+		if (kind && g_hash_table_lookup_extended(idle_lines, kind, nullptr, &index)) {
 			merge_thread(&g_array_index(threads, struct listing_line,
 						    GPOINTER_TO_UINT(index)),
 				     &line, thread->key == merging->shown_key);
@@ -169,7 +169,7 @@ GArray *listing_new(const struct diagnosis *diagnosis, const struct listing_opti
 	struct sorting sorting = {options->order, options->reversed,
 				  report->end_ns - report->start_ns};
 	g_autoptr(GHashTable) main_stacks =
-		options->every_thread ? NULL : find_main_stacks(diagnosis->profile);
+		options->every_thread ? nullptr : find_main_stacks(diagnosis->profile);
 	struct merging merging = {diagnosis->waits, main_stacks, options->shown_key};
 	g_autoptr(GArray) processes = lines_new();
 	GArray *listing = lines_new();

@@ -50,7 +50,7 @@ static const char *after(const char *text, const char *marker)
 {
 	const char *found = g_strrstr(text, marker);
 
-	return found ? found + strlen(marker) : NULL;
+	return found ? found + strlen(marker) : nullptr;
 }
 
 const char *modules_package_path(const char *file)
@@ -61,13 +61,13 @@ const char *modules_package_path(const char *file)
 const char *modules_standard_path(const char *file)
 {
 	const char *version = after(file, "/lib/python3") ?: after(file, "/lib64/python3");
-	const char *slash = version ? strchr(version, '/') : NULL;
+	const char *slash = version ? strchr(version, '/') : nullptr;
 
 	if (g_str_has_prefix(file, "<frozen "))
-		return modules_is_standard(file + strlen("<frozen ")) ? file : NULL;
+		return modules_is_standard(file + strlen("<frozen ")) ? file : nullptr;
 	if (slash && !modules_package_path(file) && (*version == '.' || g_ascii_isdigit(*version)))
 		return slash + 1;
-	return NULL;
+	return nullptr;
 }
 
 const char *modules_path(const char *file)
@@ -78,7 +78,7 @@ const char *modules_path(const char *file)
 /* As many last components as fit in `bytes`, but at least `least`. Starts at a slash if it cut. */
 static const char *tail_of(const char *path, size_t bytes, int least)
 {
-	const char *end = path + strlen(path), *tail = NULL;
+	const char *end = path + strlen(path), *tail = nullptr;
 
 	for (const char *at = end; at > path; at--) {
 		if (*at != '/')
@@ -97,7 +97,7 @@ char *modules_short_path(const char *file)
 
 	if (path == file) {
 		tail = tail_of(file, OWN_PATH_BYTES, 2);
-		return g_strconcat(tail == file ? "" : "...", tail, NULL);
+		return g_strconcat(tail == file ? "" : "...", tail, nullptr);
 	}
 	if (!rest || strlen(path) <= SHORT_PATH_BYTES)
 		return g_strdup(path);

@@ -1,9 +1,7 @@
 /* What the path of a Python source file says about the module in it. */
 #pragma once
 
-#include <stdbool.h>
-
-/* These return the end of `file` that an import would name, or NULL if it lies elsewhere. */
+/* These return the end of `file` that an import would name, or nullptr if it lies elsewhere. */
 const char *modules_package_path(const char *file);
 const char *modules_standard_path(const char *file);
 

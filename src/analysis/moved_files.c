@@ -18,7 +18,7 @@ struct files {
 static struct files list_files(const struct stack_table *stacks)
 {
 	struct files files = {g_hash_table_new(g_str_hash, g_str_equal),
-			      g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+			      g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr)};
 
 	for (uint32_t id = 0; id < stack_table_frame_count(stacks); id++) {
 		const char *file = stack_table_frame(stacks, id)->file;
@@ -34,16 +34,16 @@ static gboolean take_from(void *file, void *unused, void *others)
 	return g_hash_table_remove(others, file);
 }
 
-/* The last components of a path; NULL if it has fewer. */
+/* The last components of a path; nullptr if it has fewer. */
 static const char *ending(const char *file, int components)
 {
 	for (const char *at = file + strlen(file); at > file; at--)
 		if (at[-1] == '/' && !--components)
 			return at;
-	return components == 1 ? file : NULL;
+	return components == 1 ? file : nullptr;
 }
 
-/* Maps each ending to its file, or to NULL if several have it. */
+/* Maps each ending to its file, or to nullptr if several have it. */
 static GHashTable *index_endings(const struct files *files, int components)
 {
 	GHashTable *index = g_hash_table_new(g_str_hash, g_str_equal);
@@ -51,12 +51,12 @@ static GHashTable *index_endings(const struct files *files, int components)
 	void *file;
 
 	g_hash_table_iter_init(&each, files->unmatched);
-	while (g_hash_table_iter_next(&each, &file, NULL)) {
+	while (g_hash_table_iter_next(&each, &file, nullptr)) {
 		void *key = (void *)ending(file, components);
 
 		if (key)
 			g_hash_table_insert(index, key,
-					    g_hash_table_contains(index, key) ? NULL : file);
+					    g_hash_table_contains(index, key) ? nullptr : file);
 	}
 	return index;
 }

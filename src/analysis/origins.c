@@ -17,7 +17,7 @@ struct source {
 };
 
 struct known_frame {
-	const struct source *source; /* NULL unless it is a Python frame */
+	const struct source *source; /* nullptr unless it is a Python frame */
 	const struct dispatcher *dispatcher;
 };
 
@@ -41,21 +41,21 @@ struct origins {
 /* Where one of these files lies, the standard library lies. */
 static const struct {
 	const char *file;
-	const char *function; /* NULL for any */
+	const char *function; /* nullptr for any */
 } landmarks[] = {
 	{"/threading.py", "_bootstrap_inner"},
-	{"/asyncio/base_events.py", NULL},
-	{"/concurrent/futures/thread.py", NULL},
-	{"/multiprocessing/process.py", NULL},
-	{"/json/decoder.py", NULL},
-	{"/json/encoder.py", NULL},
+	{"/asyncio/base_events.py", nullptr},
+	{"/concurrent/futures/thread.py", nullptr},
+	{"/multiprocessing/process.py", nullptr},
+	{"/json/decoder.py", nullptr},
+	{"/json/encoder.py", nullptr},
 	{"/logging/__init__.py", "handle"},
 };
 
 static void learn_root(struct origins *origins, const struct frame *frame)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(landmarks); i++) {
-		g_autofree char *root = NULL;
+		g_autofree char *root = nullptr;
 
 		if (!g_str_has_suffix(frame->file, landmarks[i].file) ||
 		    modules_path(frame->file) != frame->file ||
@@ -64,7 +64,7 @@ static void learn_root(struct origins *origins, const struct frame *frame)
 			continue;
 		root = g_strndup(frame->file, strlen(frame->file) - strlen(landmarks[i].file) + 1);
 		if (origins->roots->len < G_N_ELEMENTS(landmarks) &&
-		    !g_ptr_array_find_with_equal_func(origins->roots, root, g_str_equal, NULL))
+		    !g_ptr_array_find_with_equal_func(origins->roots, root, g_str_equal, nullptr))
 			g_ptr_array_add(origins->roots, g_steal_pointer(&root));
 	}
 }
@@ -75,7 +75,7 @@ static const char *bundled_path(const struct origins *origins, const char *file)
 	for (unsigned i = 0; i < origins->roots->len; i++)
 		if (g_str_has_prefix(file, origins->roots->pdata[i]))
 			return file + strlen(origins->roots->pdata[i]);
-	return *file == '/' ? NULL : file;
+	return *file == '/' ? nullptr : file;
 }
 
 static bool is_generated(const char *file)
@@ -104,12 +104,12 @@ static bool is_in_app(const char *file, const char *app)
 	bool is_path = strchr(app, '/') || g_str_has_suffix(app, ".py");
 	const char *path = is_path ? file : modules_path(file);
 	g_autofree char *name = g_strdup(g_str_has_prefix(app, "./") ? app + 2 : app);
-	g_autofree char *directory = NULL, *module = NULL;
+	g_autofree char *directory = nullptr, *module = nullptr;
 
 	if (!is_path)
 		g_strdelimit(name, ".", '/');
-	directory = g_strconcat(name, g_str_has_suffix(name, "/") ? "" : "/", NULL);
-	module = g_strconcat(name, is_path ? "" : ".py", NULL);
+	directory = g_strconcat(name, g_str_has_suffix(name, "/") ? "" : "/", nullptr);
+	module = g_strconcat(name, is_path ? "" : ".py", nullptr);
 	if (path != file)
 		return g_str_has_prefix(path, directory) || !strcmp(path, module);
 	/* A project's directory may hold its virtual environment. */
@@ -168,7 +168,7 @@ static void add_frames(struct origins *origins)
 		learn_root(origins, stack_table_frame(origins->stacks, id));
 	for (uint32_t id = origins->frames->len; id < count; id++) {
 		const struct frame *frame = stack_table_frame(origins->stacks, id);
-		struct known_frame known = {0};
+		struct known_frame known = {};
 
 		if (frame->kind == FRAME_PYTHON)
 			known.source = source_of(origins, frame->file);
@@ -186,7 +186,7 @@ static const struct known_frame *known_at(const struct origins *origins, uint32_
 
 static struct search search_on(struct search search, const struct known_frame *frame)
 {
-	struct package *package = frame->source ? frame->source->package : NULL;
+	struct package *package = frame->source ? frame->source->package : nullptr;
 
 	if (frame->dispatcher && frame->dispatcher->calls_app)
 		search.expecting = true;
@@ -220,7 +220,7 @@ struct origins *origins_new(const struct stack_table *stacks, const char *const 
 	origins->stacks = stacks;
 	origins->apps = apps ? g_strdupv((char **)apps) : g_new0(char *, 1);
 	origins->matched = g_new0(bool, g_strv_length(origins->apps));
-	origins->sources = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	origins->sources = g_hash_table_new_full(nullptr, nullptr, nullptr, g_free);
 	origins->packages = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 	origins->roots = g_ptr_array_new_with_free_func(g_free);
 	origins->frames = g_array_new(FALSE, FALSE, sizeof(struct known_frame));
@@ -288,5 +288,5 @@ const char *origins_unmatched_app(const struct origins *origins)
 	for (unsigned i = 0; origins->apps[i]; i++)
 		if (!origins->matched[i])
 			return origins->apps[i];
-	return NULL;
+	return nullptr;
 }

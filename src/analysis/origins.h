@@ -18,8 +18,8 @@ enum origin {
 struct origins;
 
 /*
- * `apps` is NULL or a NULL-terminated list of packages, modules or directories, as --app gives
- * them. With any, no other code is the user's. Borrows `stacks`.
+ * `apps` is nullptr or a nullptr-terminated list of packages, modules or directories, as --app
+ * gives them. With any, no other code is the user's. Borrows `stacks`.
  */
 struct origins *origins_new(const struct stack_table *stacks, const char *const *apps);
 void origins_free(struct origins *origins);
@@ -36,5 +36,5 @@ enum origin origins_of(const struct origins *origins, const struct frame *frame)
 enum origin origins_at(const struct origins *origins, uint32_t stack);
 const struct dispatcher *origins_dispatcher_at(const struct origins *origins, uint32_t stack);
 
-/* The first of `apps` that names no file in the table, or NULL. */
+/* The first of `apps` that names no file in the table, or nullptr. */
 const char *origins_unmatched_app(const struct origins *origins);

@@ -15,7 +15,7 @@ static void pause_free(void *pause)
 
 static GHashTable *table_new(void)
 {
-	return g_hash_table_new_full(NULL, NULL, NULL, pause_free);
+	return g_hash_table_new_full(nullptr, nullptr, nullptr, pause_free);
 }
 
 struct pauses *pauses_new(uint64_t min_ns)
@@ -51,7 +51,8 @@ static struct pause *take_pause(struct pauses *pauses, const struct report *repo
 {
 	void *pause;
 
-	if (g_hash_table_steal_extended(pauses->open, GSIZE_TO_POINTER(process->key), NULL, &pause))
+	if (g_hash_table_steal_extended(pauses->open, GSIZE_TO_POINTER(process->key), nullptr,
+					&pause))
 		return pause;
 	return g_memdup2(&(struct pause){.pid = process->pid,
 					 .comm = g_strdup(process->comm),
@@ -66,7 +67,7 @@ static void end_open_pauses(struct pauses *pauses, pause_fn *report_pause, void 
 	struct pause *pause;
 
 	g_hash_table_iter_init(&each, pauses->open);
-	while (g_hash_table_iter_next(&each, NULL, (void **)&pause)) {
+	while (g_hash_table_iter_next(&each, nullptr, (void **)&pause)) {
 		pause->ongoing = false;
 		if (pause->stopped_ns >= pauses->min_ns)
 			report_pause(pause, context);

@@ -25,10 +25,10 @@ static enum label root_label(const struct stack_table *stacks, uint32_t stack)
 
 static void append(GArray *list, const struct diagnosis *diagnosis, struct spending spending)
 {
-	g_autoptr(GHashTable) processes = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) processes = g_hash_table_new(nullptr, nullptr);
 	const GPtrArray *rows = g_steal_pointer(&spending.rows);
 	struct ranked entry = {.spending = spending};
-	const struct profile_row *woken = NULL;
+	const struct profile_row *woken = nullptr;
 
 	for (unsigned i = 0; i < rows->len; i++) {
 		const struct profile_row *row = rows->pdata[i];
@@ -56,8 +56,8 @@ static void append_functions(GArray *list, const struct diagnosis *diagnosis, co
 {
 	const struct stack_table *stacks = diagnosis->profile->stacks;
 	g_autoptr(GPtrArray) named = g_ptr_array_new();
-	g_autoptr(GArray) groups = NULL;
-	GPtrArray *labelled[LABEL_COUNT] = {0};
+	g_autoptr(GArray) groups = nullptr;
+	GPtrArray *labelled[LABEL_COUNT] = {};
 
 	for (unsigned i = 0; i < rows->len; i++) {
 		struct profile_row *row = rows->pdata[i];
@@ -78,7 +78,7 @@ static void append_functions(GArray *list, const struct diagnosis *diagnosis, co
 	}
 	for (int label = 0; label < LABEL_COUNT; label++) {
 		g_autoptr(GPtrArray) alike = labelled[label];
-		const struct profile_row *first = alike ? alike->pdata[0] : NULL;
+		const struct profile_row *first = alike ? alike->pdata[0] : nullptr;
 
 		if (first)
 			append(list, diagnosis,
@@ -92,7 +92,7 @@ static void append_functions(GArray *list, const struct diagnosis *diagnosis, co
 static void append_waits(GArray *list, const struct diagnosis *diagnosis, const GPtrArray *rows)
 {
 	g_autoptr(GPtrArray) held_up = g_ptr_array_new();
-	g_autoptr(GArray) spendings = NULL;
+	g_autoptr(GArray) spendings = nullptr;
 
 	for (unsigned i = 0; i < rows->len; i++) {
 		struct profile_row *row = rows->pdata[i];

@@ -19,10 +19,10 @@ struct ranked {
 	unsigned processes; /* if several, spending.process is the heaviest thread's */
 	uint32_t tags;	    /* those that held for most of the time */
 	const struct frame
-		*releaser; /* of a contended lock, the code that mostly had it; or NULL */
+		*releaser; /* of a contended lock, the code that mostly had it; or nullptr */
 	uint64_t steps;	   /* of a loop */
 };
 
-/* struct ranked, costliest first, of one process or of all (NULL). */
+/* struct ranked, costliest first, of one process or of all (nullptr). */
 GArray *rankings_new(const struct diagnosis *diagnosis, enum ranking ranking,
 		     const struct process_report *only);

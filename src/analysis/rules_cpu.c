@@ -92,7 +92,7 @@ static GPtrArray *busiest_rows(const struct inquiry *inquiry)
 					   ((const struct profile_row *)running->pdata[i])->thread))
 			g_ptr_array_add(rows, running->pdata[i]);
 	if (!rows->len)
-		g_ptr_array_extend(rows, inquiry->rows[VIEW_CPU], NULL, NULL);
+		g_ptr_array_extend(rows, inquiry->rows[VIEW_CPU], nullptr, nullptr);
 	return rows;
 }
 
@@ -103,7 +103,7 @@ void rules_cpu(struct inquiry *inquiry)
 	const struct demand *demand = &inquiry->context->demand;
 	const GPtrArray *rows = inquiry->rows[VIEW_WALL];
 	g_autoptr(GPtrArray) queued = g_ptr_array_new();
-	g_autoptr(GPtrArray) busiest = NULL;
+	g_autoptr(GPtrArray) busiest = nullptr;
 	struct finding *finding;
 	uint64_t cost_ns;
 

@@ -20,7 +20,7 @@ static struct profile_row *last_wait(const struct inquiry *inquiry,
 				     const struct thread_report *thread)
 {
 	const GPtrArray *rows = inquiry_rows_of(inquiry, thread);
-	struct profile_row *last = NULL;
+	struct profile_row *last = nullptr;
 
 	for (unsigned i = 0; i < rows->len; i++) {
 		struct profile_row *row = rows->pdata[i];
@@ -61,7 +61,7 @@ static void report_cycle(const struct inquiry *inquiry, const GPtrArray *threads
 {
 	g_autoptr(GPtrArray) members = g_ptr_array_new();
 	g_autoptr(GPtrArray) waits = g_ptr_array_new();
-	const struct thread_report *first = NULL;
+	const struct thread_report *first = nullptr;
 	uint64_t cost_ns = 0, longest_ns = 0;
 	struct finding *finding;
 	unsigned length = 0;
@@ -96,7 +96,7 @@ static void report_cycles(const struct inquiry *inquiry)
 
 	for (unsigned i = 0; i < threads->len; i++) {
 		uint32_t cycle = cycle_ahead(inquiry, threads->pdata[i]);
-		GPtrArray *stuck = cycle ? lists_at(by_cycle, GUINT_TO_POINTER(cycle)) : NULL;
+		GPtrArray *stuck = cycle ? lists_at(by_cycle, GUINT_TO_POINTER(cycle)) : nullptr;
 
 		if (stuck && !stuck->len)
 			g_ptr_array_add(cycles, stuck);
@@ -128,7 +128,7 @@ static struct profile_row *long_wait(const struct inquiry *inquiry,
 	if (!row || ns < MIN_STUCK_NS || !reaches(ns, STUCK_PERCENT, inquiry->summary->life_ns) ||
 	    !reaches(row->ns, STUCK_PERCENT, ns) || thread->blocked.holder ||
 	    inquiry_is_claimed(inquiry, row))
-		return NULL;
+		return nullptr;
 	return row;
 }
 

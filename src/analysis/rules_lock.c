@@ -32,7 +32,7 @@ static const struct frame *lock_at(const struct inquiry *inquiry, GHashTable *pa
 static GPtrArray *waits_by_lock(const struct inquiry *inquiry)
 {
 	const GPtrArray *rows = inquiry->rows[VIEW_WALL];
-	g_autoptr(GHashTable) parents = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) parents = g_hash_table_new(nullptr, nullptr);
 	g_autoptr(GHashTable) by_root = lists_new();
 	g_autoptr(GPtrArray) waits = g_ptr_array_new();
 	GPtrArray *locks = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
@@ -63,7 +63,7 @@ static GPtrArray *waits_by_lock(const struct inquiry *inquiry)
 
 static uint64_t work_of_waiters(const struct inquiry *inquiry, const GPtrArray *waits)
 {
-	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) seen = g_hash_table_new(nullptr, nullptr);
 	uint64_t ns = 0;
 
 	for (unsigned i = 0; i < waits->len; i++) {
@@ -98,7 +98,7 @@ static void judge(const struct inquiry *inquiry, GPtrArray *waits)
 {
 	uint64_t cost_ns = inquiry_sum(waits), life_ns = inquiry->summary->life_ns;
 	uint64_t own_ns, work_ns, pooled_ns = 0, woken_ns = 0;
-	g_autoptr(GPtrArray) held = NULL;
+	g_autoptr(GPtrArray) held = nullptr;
 	struct finding *finding;
 	struct keeper keeper;
 
@@ -145,8 +145,8 @@ static int by_cost(const void *left, const void *right)
 
 void rules_lock(struct inquiry *inquiry)
 {
-	g_autoptr(GPtrArray) locks = NULL;
-	g_autoptr(GArray) costs = NULL;
+	g_autoptr(GPtrArray) locks = nullptr;
+	g_autoptr(GArray) costs = nullptr;
 
 	/* To the kernel, the GIL is a lock like any other. */
 	if (inquiry->summary->gil_unwatched)

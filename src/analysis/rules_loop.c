@@ -32,7 +32,7 @@ static bool blocks_loop(const struct inquiry *inquiry, const struct profile_row 
 static GPtrArray *find_suspects(const struct inquiry *inquiry)
 {
 	const GPtrArray *rows = inquiry->rows[VIEW_WALL];
-	g_autoptr(GHashTable) loops = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) loops = g_hash_table_new(nullptr, nullptr);
 	GPtrArray *suspects = g_ptr_array_new();
 
 	for (unsigned i = 0; i < rows->len; i++) {
@@ -91,7 +91,7 @@ static void judge(const struct inquiry *inquiry, const struct culprit_group *gro
 {
 	g_autoptr(GPtrArray) rows = g_ptr_array_new();
 	g_autoptr(GPtrArray) nobody = g_ptr_array_new();
-	uint64_t state_ns[STATE_COUNT] = {0}, tagged_ns[STATE_COUNT] = {0};
+	uint64_t state_ns[STATE_COUNT] = {}, tagged_ns[STATE_COUNT] = {};
 	uint64_t runnable_ns, ran_ns = 0, own_ns;
 	struct finding *finding;
 
@@ -137,6 +137,6 @@ void rules_loop(struct inquiry *inquiry)
 		const struct culprit_group *group = &g_array_index(groups, struct culprit_group, i);
 		const struct steps *steps = g_hash_table_lookup(table, group->culprit.frame);
 
-		judge(inquiry, group, steps ? *steps : (struct steps){0});
+		judge(inquiry, group, steps ? *steps : (struct steps){});
 	}
 }

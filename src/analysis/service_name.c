@@ -1,12 +1,11 @@
 #include "analysis/service_name.h"
 
 #include <glib.h>
-#include <stdbool.h>
 #include <string.h>
 
 #define MAX_CHARACTERS 80
 #define PLAIN_FLAGS "[BEIOPRSbdiqsuvx]*" /* python's options that take no value */
-#define IS_ONE_OF(word, ...) g_strv_contains((const char *[]){__VA_ARGS__, NULL}, word)
+#define IS_ONE_OF(word, ...) g_strv_contains((const char *[]){__VA_ARGS__, nullptr}, word)
 
 static bool matches(const char *pattern, const char *word)
 {
@@ -42,7 +41,7 @@ static char *program_name(char *path)
 	g_autofree char *name = g_path_get_basename(path);
 
 	if (g_str_has_suffix(name, ".py") && !IS_ONE_OF(parent, ".", "..", "/"))
-		return g_strconcat(parent, "/", name, NULL);
+		return g_strconcat(parent, "/", name, nullptr);
 	return g_strndup(name, strcspn(name, ":")); /* as in the title "gunicorn: worker" */
 }
 
@@ -54,7 +53,7 @@ static char *application_name(const char *program, char **word)
 	bool has_option = IS_ONE_OF(program, "celery", "flask");
 
 	for (; *word; word++) {
-		const char *name = NULL;
+		const char *name = nullptr;
 
 		if (has_option && IS_ONE_OF(*word, "-A", "--app"))
 			name = word[1];
@@ -67,19 +66,19 @@ static char *application_name(const char *program, char **word)
 		if (name)
 			return g_strndup(name, strcspn(name, ":"));
 	}
-	return NULL;
+	return nullptr;
 }
 
 char *service_name(const char *command_line)
 {
 	g_auto(GStrv) words = g_regex_split_simple("[][ ]+", command_line ?: "", 0, 0);
-	g_autofree char *program = NULL, *application = NULL, *name = NULL;
+	g_autofree char *program = nullptr, *application = nullptr, *name = nullptr;
 	char **word = skip_interpreter(words + (*words && !**words));
 
 	if (!*word || !**word)
-		return NULL;
+		return nullptr;
 	program = program_name(*word);
 	application = application_name(program, word + 1);
-	name = g_strjoin(" ", program, application, NULL);
+	name = g_strjoin(" ", program, application, nullptr);
 	return g_utf8_substring(name, 0, MIN(g_utf8_strlen(name, -1), MAX_CHARACTERS));
 }

@@ -66,7 +66,7 @@ GArray *spending_sum(const struct origins *origins, const struct waits *waits,
 
 	for (unsigned i = 0; i < rows->len; i++) {
 		struct profile_row *row = rows->pdata[i];
-		struct spending key = {.process = merge_processes ? NULL : row->process,
+		struct spending key = {.process = merge_processes ? nullptr : row->process,
 				       .state = row->state,
 				       .activity = row->activity,
 				       .resource = row->resource,
@@ -75,7 +75,7 @@ GArray *spending_sum(const struct origins *origins, const struct waits *waits,
 
 		/* A server has as many peers as clients. */
 		if (merge_processes && row->tags & IN_CLIENT_WAIT)
-			key.resource = NULL;
+			key.resource = nullptr;
 		bucket = g_hash_table_lookup(known, &key);
 		if (!bucket) {
 			key.rows = g_ptr_array_new();

@@ -44,7 +44,7 @@ struct stall_groups *stall_groups_new(void)
 	struct stall_groups *groups = g_new(struct stall_groups, 1);
 
 	groups->ended = g_ptr_array_new_with_free_func(wait_free);
-	groups->ongoing = g_hash_table_new_full(NULL, NULL, NULL, wait_free);
+	groups->ongoing = g_hash_table_new_full(nullptr, nullptr, nullptr, wait_free);
 	groups->stacks = stack_table_new();
 	groups->due_ns = UINT64_MAX;
 	return groups;
@@ -92,7 +92,7 @@ void stall_groups_add(struct stall_groups *groups, const struct stall_report *st
 
 	*wait = (struct wait){.stall = *stall, .added_ns = now, .notice_ns = FIRST_NOTICE_NS};
 	if (before && before->stall.start_ns != stall->start_ns)
-		before = NULL;
+		before = nullptr;
 	if (before)
 		wait->notice_ns = before->notice_ns;
 	/* The holder may have exited since. */
@@ -209,9 +209,9 @@ static GPtrArray *sorted_waits(struct stall_groups *groups)
 	GHashTableIter iterator;
 	struct wait *wait;
 
-	g_ptr_array_extend(waits, groups->ended, NULL, NULL);
+	g_ptr_array_extend(waits, groups->ended, nullptr, nullptr);
 	g_hash_table_iter_init(&iterator, groups->ongoing);
-	while (g_hash_table_iter_next(&iterator, NULL, (void **)&wait)) {
+	while (g_hash_table_iter_next(&iterator, nullptr, (void **)&wait)) {
 		if (wait->stale) {
 			g_hash_table_iter_remove(&iterator);
 			continue;

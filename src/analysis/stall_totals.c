@@ -37,7 +37,7 @@ struct stall_totals *stall_totals_new(void)
 {
 	struct stall_totals *totals = g_new(struct stall_totals, 1);
 
-	totals->set = g_hash_table_new_full(total_hash, total_equal, total_free, NULL);
+	totals->set = g_hash_table_new_full(total_hash, total_equal, total_free, nullptr);
 	return totals;
 }
 
@@ -76,10 +76,10 @@ bool stall_totals_add(struct stall_totals *totals, const struct stall_group *gro
 {
 	/* Where threads took turns, the holder that was seen is only an example. */
 	const struct frame *frame =
-		group->cause == STALL_TURNS ? NULL : stall_totals_culprit(group, origins).frame;
+		group->cause == STALL_TURNS ? nullptr : stall_totals_culprit(group, origins).frame;
 	struct stall_total *total = find_total(
 		totals, (struct stall_total){.cause = group->cause,
-					     .frame = frame ? *frame : (struct frame){0}});
+					     .frame = frame ? *frame : (struct frame){}});
 	uint64_t ns = group->waits[0]->duration_ns, start_ns = group->first->start_ns;
 	bool repeat = total->count && !total->is_overflow && !group->first->ongoing &&
 		      start_ns < total->described_ns + REPEAT_NS;
@@ -108,7 +108,7 @@ GPtrArray *stall_totals_rank(const struct stall_totals *totals)
 	void *total;
 
 	g_hash_table_iter_init(&each, totals->set);
-	while (g_hash_table_iter_next(&each, &total, NULL))
+	while (g_hash_table_iter_next(&each, &total, nullptr))
 		g_ptr_array_add(ranked, total);
 	g_ptr_array_sort(ranked, compare_totals);
 	return ranked;

@@ -9,8 +9,8 @@
 
 struct stall_total {
 	enum stall_cause cause;
-	struct frame
-		frame; /* at the longest stall's line; `function` is NULL if no code is to blame */
+	struct frame frame; /* at the longest stall's line; `function` is nullptr if no code is to
+			       blame */
 	bool is_overflow;
 	uint64_t count;
 	uint64_t ns; /* of each stall, its longest wait */

@@ -25,7 +25,7 @@ static void add_slice(struct state_series *series, const struct report *report,
 void state_series_compute(struct state_series *series, const struct report *report,
 			  const struct process_report *process)
 {
-	*series = (struct state_series){0};
+	*series = (struct state_series){};
 	if (report->end_ns <= report->start_ns)
 		return;
 	series->step_ns = (double)(report->end_ns - report->start_ns) / SERIES_STEPS;

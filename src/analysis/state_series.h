@@ -11,6 +11,6 @@ struct state_series {
 	double threads[STATE_COUNT][SERIES_STEPS]; /* the mean over each step */
 };
 
-/* Of one process, or of all if it is NULL. */
+/* Of one process, or of all if it is nullptr. */
 void state_series_compute(struct state_series *series, const struct report *report,
 			  const struct process_report *process);

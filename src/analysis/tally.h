@@ -2,12 +2,11 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 static inline GHashTable *tally_new(void)
 {
-	return g_hash_table_new(NULL, NULL);
+	return g_hash_table_new(nullptr, nullptr);
 }
 
 static inline uint64_t tally_of(GHashTable *tally, const void *key)
@@ -46,5 +45,5 @@ static inline GPtrArray *lists_at(GHashTable *lists, const void *key)
 
 static inline GHashTable *lists_new(void)
 {
-	return g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
+	return g_hash_table_new_full(nullptr, nullptr, nullptr, (GDestroyNotify)g_ptr_array_unref);
 }

@@ -6,7 +6,7 @@
  */
 static const struct {
 	const char *file;
-	const char *function; /* NULL for any */
+	const char *function; /* nullptr for any */
 	enum primitive primitive;
 } primitives[] = {
 	{"threading.py", "join", PRIMITIVE_JOIN},
@@ -19,24 +19,24 @@ static const struct {
 	{"threading.py", "_wait", PRIMITIVE_EVENT},
 	{"threading.py", "__enter__", PRIMITIVE_NONE},
 	{"threading.py", "__exit__", PRIMITIVE_NONE},
-	{"threading.py", NULL, PRIMITIVE_CONDITION},
+	{"threading.py", nullptr, PRIMITIVE_CONDITION},
 	{"queue.py", "join", PRIMITIVE_JOIN},
-	{"queue.py", NULL, PRIMITIVE_QUEUE},
+	{"queue.py", nullptr, PRIMITIVE_QUEUE},
 	{"concurrent/futures/thread.py", "shutdown", PRIMITIVE_FUTURE},
 	{"concurrent/futures/thread.py", "submit", PRIMITIVE_QUEUE},
 	{"concurrent/futures/process.py", "shutdown", PRIMITIVE_FUTURE},
 	{"concurrent/futures/process.py", "_chain_from_iterable_of_lists", PRIMITIVE_FUTURE},
-	{"concurrent/futures/_base.py", NULL, PRIMITIVE_FUTURE},
+	{"concurrent/futures/_base.py", nullptr, PRIMITIVE_FUTURE},
 	{"multiprocessing/pool.py", "get", PRIMITIVE_FUTURE},
 	{"multiprocessing/pool.py", "wait", PRIMITIVE_FUTURE},
 	{"multiprocessing/pool.py", "next", PRIMITIVE_FUTURE},
 	{"multiprocessing/process.py", "join", PRIMITIVE_JOIN},
-	{"multiprocessing/popen_fork.py", NULL, PRIMITIVE_JOIN},
-	{"multiprocessing/queues.py", NULL, PRIMITIVE_QUEUE},
-	{"multiprocessing/connection.py", NULL, PRIMITIVE_QUEUE},
+	{"multiprocessing/popen_fork.py", nullptr, PRIMITIVE_JOIN},
+	{"multiprocessing/queues.py", nullptr, PRIMITIVE_QUEUE},
+	{"multiprocessing/connection.py", nullptr, PRIMITIVE_QUEUE},
 	{"multiprocessing/synchronize.py", "wait", PRIMITIVE_EVENT},
-	{"multiprocessing/synchronize.py", NULL, PRIMITIVE_NONE},
-	{"selectors.py", NULL, PRIMITIVE_NONE},
+	{"multiprocessing/synchronize.py", nullptr, PRIMITIVE_NONE},
+	{"selectors.py", nullptr, PRIMITIVE_NONE},
 };
 
 /* Returns whether the frame is part of a primitive. */
@@ -95,7 +95,7 @@ static bool has_coroutine(const struct stack_table *stacks, uint32_t stack)
 struct wait_site wait_sites_read(const struct origins *origins, uint32_t stack)
 {
 	const struct stack_table *stacks = origins_stacks(origins);
-	struct wait_site site = {0};
+	struct wait_site site = {};
 	bool dispatched = false;
 
 	for (; stack != EMPTY_STACK; stack = stack_parent(stacks, stack)) {

@@ -15,7 +15,8 @@ enum primitive {
 };
 
 struct wait_site {
-	const struct frame *caller; /* the innermost Python frame outside the primitive, or NULL */
+	const struct frame
+		*caller; /* the innermost Python frame outside the primitive, or nullptr */
 	enum primitive primitive;
 	enum job job;
 	unsigned depth;	    /* frames that may be the user's, since the job or the thread began */

@@ -74,7 +74,7 @@ static struct sleep *sleep_of(const struct waits *waits, const struct profile_ro
 {
 	struct sleep key = key_of(row);
 
-	return row->state == STATE_SLEEP ? g_hash_table_lookup(waits->sleeps, &key) : NULL;
+	return row->state == STATE_SLEEP ? g_hash_table_lookup(waits->sleeps, &key) : nullptr;
 }
 
 static enum guess guess_outside_jobs(const struct sleep *sleep)
@@ -197,12 +197,12 @@ static bool is_never_idle(const struct waits *waits, const struct thread_report 
 /* Maps each thread to itself if it is never idle, or else to such a thread of its process. */
 static GHashTable *find_busy_threads(const struct waits *waits, const struct report *report)
 {
-	GHashTable *busy = g_hash_table_new(NULL, NULL);
+	GHashTable *busy = g_hash_table_new(nullptr, nullptr);
 
 	for (unsigned i = 0; i < report->processes->len; i++) {
 		const GPtrArray *threads =
 			((const struct process_report *)report->processes->pdata[i])->threads;
-		struct thread_report *busiest = NULL;
+		struct thread_report *busiest = nullptr;
 
 		for (unsigned j = 0; j < threads->len; j++) {
 			struct thread_report *thread = threads->pdata[j];
@@ -231,7 +231,7 @@ static const struct thread_report *upstream_of(const struct waits *waits, const 
 	    (sleep->activity != SLEEP_LOCK && sleep->activity != SLEEP_PIPE &&
 	     site->primitive != PRIMITIVE_QUEUE) ||
 	    (site->primitive == PRIMITIVE_FUTURE && site->job == JOB_NONE))
-		return NULL;
+		return nullptr;
 	waker = g_hash_table_lookup(busy, sleep->woken->peer);
 	/* Between processes, multiprocessing's feeder thread passes on what a busy thread made. */
 	if (g_hash_table_lookup(waits->processes, sleep->woken->peer) != sleep->woken->process)
@@ -240,7 +240,7 @@ static const struct thread_report *upstream_of(const struct waits *waits, const 
 	    !reaches(waits_working_ns(waits, thread) - thread->state_ns[STATE_RUN_QUEUE] -
 			     thread->state_ns[STATE_GIL_WAIT],
 		     CONSUMER_PERCENT, thread->wall_ns))
-		return NULL;
+		return nullptr;
 	return waker;
 }
 
@@ -275,9 +275,9 @@ struct waits *waits_new(const struct profile *profile, const struct origins *ori
 	GHashTableIter each;
 	void *pointer;
 
-	waits->sleeps = g_hash_table_new_full(sleep_hash, sleep_equal, g_free, NULL);
+	waits->sleeps = g_hash_table_new_full(sleep_hash, sleep_equal, g_free, nullptr);
 	waits->idle_ns = tally_new();
-	waits->processes = g_hash_table_new(NULL, NULL);
+	waits->processes = g_hash_table_new(nullptr, nullptr);
 	for (unsigned i = 0; i < rows->len; i++) {
 		const struct profile_row *row = &g_array_index(rows, struct profile_row, i);
 
@@ -290,7 +290,7 @@ struct waits *waits_new(const struct profile *profile, const struct origins *ori
 		}
 	}
 	g_hash_table_iter_init(&each, waits->sleeps);
-	while (g_hash_table_iter_next(&each, &pointer, NULL)) {
+	while (g_hash_table_iter_next(&each, &pointer, nullptr)) {
 		weigh(&evidence, pointer);
 		g_ptr_array_add(sleeps, pointer);
 	}
@@ -331,5 +331,5 @@ const struct thread_report *waits_upstream(const struct waits *waits, const stru
 {
 	const struct sleep *sleep = sleep_of(waits, row);
 
-	return sleep ? sleep->upstream : NULL;
+	return sleep ? sleep->upstream : nullptr;
 }

@@ -6,7 +6,7 @@
 bool capability_held(int capability)
 {
 	struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {};
 
 	syscall(SYS_capget, &header, sets);
 	return sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);

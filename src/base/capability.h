@@ -1,7 +1,6 @@
 #pragma once
 
 #include <linux/capability.h>
-#include <stdbool.h>
 
 /* Whether gilscope has this CAP_* in effect. */
 bool capability_held(int capability);

@@ -11,10 +11,10 @@ void inherited_save(void)
 {
 	struct sigaction action;
 
-	sigprocmask(SIG_BLOCK, NULL, &blocked);
+	sigprocmask(SIG_BLOCK, nullptr, &blocked);
 	sigemptyset(&ignored);
 	for (int number = 1; number < NSIG; number++)
-		if (!sigaction(number, NULL, &action) && action.sa_handler == SIG_IGN)
+		if (!sigaction(number, nullptr, &action) && action.sa_handler == SIG_IGN)
 			sigaddset(&ignored, number);
 	signal(SIGXFSZ, SIG_IGN);
 
@@ -27,6 +27,6 @@ void inherited_restore(void)
 {
 	for (int number = 1; number < NSIG; number++)
 		signal(number, sigismember(&ignored, number) ? SIG_IGN : SIG_DFL);
-	sigprocmask(SIG_SETMASK, &blocked, NULL);
+	sigprocmask(SIG_SETMASK, &blocked, nullptr);
 	setrlimit(RLIMIT_NOFILE, &open_files);
 }

@@ -10,7 +10,7 @@ static unsigned sudo_id(const char *variable)
 	guint64 id;
 
 	if (geteuid() || !text ||
-	    !g_ascii_string_to_unsigned(text, 10, 0, UINT32_MAX - 1, &id, NULL))
+	    !g_ascii_string_to_unsigned(text, 10, 0, UINT32_MAX - 1, &id, nullptr))
 		return -1U;
 	return (unsigned)id;
 }

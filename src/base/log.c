@@ -58,7 +58,7 @@ static const char *remedy_for(int error, const char *otherwise)
 
 int log_failure(int error, const char *remedy, const char *format, ...)
 {
-	g_autofree char *what = NULL;
+	g_autofree char *what = nullptr;
 	va_list arguments;
 
 	va_start(arguments, format);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 void log_set_verbose(bool verbose);
 bool log_is_verbose(void);

@@ -15,11 +15,11 @@ void memory_enforce_cap(void)
 /* The second field of statm is the resident size in pages. */
 bool memory_has_room(size_t bytes)
 {
-	g_autofree char *statm = NULL;
-	const char *field = g_file_get_contents("/proc/self/statm", &statm, NULL, NULL)
+	g_autofree char *statm = nullptr;
+	const char *field = g_file_get_contents("/proc/self/statm", &statm, nullptr, nullptr)
 				    ? strchr(statm, ' ')
-				    : NULL;
-	size_t resident = field ? g_ascii_strtoull(field, NULL, 10) * getpagesize() : 0;
+				    : nullptr;
+	size_t resident = field ? g_ascii_strtoull(field, nullptr, 10) * getpagesize() : 0;
 
 	return resident + bytes <= cap_bytes;
 }

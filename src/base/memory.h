@@ -1,7 +1,6 @@
 /* The cap on gilscope's own memory, for work that needs a great deal of it for a moment. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 
 #define MEMORY_CAP_BYTES (128 << 20)

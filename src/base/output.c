@@ -164,7 +164,7 @@ int output_descriptor(const char *path)
 	for (size_t i = 0; i < G_N_ELEMENTS(directories); i++)
 		if (g_str_has_prefix(path, directories[i]) &&
 		    g_ascii_string_to_unsigned(path + strlen(directories[i]), 10, 0, INT_MAX, &fd,
-					       NULL))
+					       nullptr))
 			return (int)fd;
 	return -1;
 }
@@ -256,7 +256,7 @@ int output_open_directory(const char *path)
 	struct output *output = g_new0(struct output, 1);
 	int result;
 
-	output->path = g_strconcat(path, g_str_has_suffix(path, "/") ? "" : "/", NULL);
+	output->path = g_strconcat(path, g_str_has_suffix(path, "/") ? "" : "/", nullptr);
 	output->directory = AT_FDCWD;
 	output->fd = -1;
 	result = open_directory(output) ?: g_steal_fd(&output->directory);

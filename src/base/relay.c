@@ -40,14 +40,15 @@ static bool receives_soon(int number)
 	sigemptyset(&wanted);
 	sigaddset(&wanted, number);
 	do
-		result = sigtimedwait(&wanted, NULL, &(struct timespec){.tv_nsec = ECHO_US * 1000});
+		result = sigtimedwait(&wanted, nullptr,
+				      &(struct timespec){.tv_nsec = ECHO_US * 1000});
 	while (result < 0 && errno == EINTR);
 	return result == number;
 }
 
-G_GNUC_NORETURN static void run_relay(int fd, int pid, char **command)
+[[noreturn]] static void run_relay(int fd, int pid, char **command)
 {
-	gint64 echo_until_us[NSIG] = {0};
+	gint64 echo_until_us[NSIG] = {};
 	struct request request;
 
 	retitle(command);
@@ -81,7 +82,7 @@ int relay_start(int command_pid, char **command)
 	if (!relay_pid)
 		run_relay(ends[1], command_pid, command);
 	error = relay_pid < 0 ? -errno : 0;
-	sigprocmask(SIG_SETMASK, &before, NULL);
+	sigprocmask(SIG_SETMASK, &before, nullptr);
 	close(ends[1]);
 	request_fd = ends[0];
 	target_pid = error ? 0 : command_pid;
@@ -95,7 +96,7 @@ void relay_stop(void)
 		return;
 	target_pid = 0;
 	kill(relay_pid, SIGKILL);
-	waitpid(relay_pid, NULL, 0);
+	waitpid(relay_pid, nullptr, 0);
 }
 
 int relay_command_pid(void)

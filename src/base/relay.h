@@ -8,8 +8,6 @@
  */
 #pragma once
 
-#include <stdbool.h>
-
 /* One `kill` may arrive twice within this time: timeout(1) and sudo both repeat a group's signal.
  */
 #define SIGNAL_ECHO_MS 100

@@ -68,7 +68,7 @@ static void *take_signals(void *unused)
 	for (;;)
 		if (sigwaitinfo(&taken, &info) > 0)
 			handle(&info);
-	return NULL;
+	return nullptr;
 }
 
 static void choose_signals(void)
@@ -80,7 +80,8 @@ static void choose_signals(void)
 	sigemptyset(&ending);
 	sigaddset(&ending, SIGINT);
 	sigaddset(&ending, SIGTERM);
-	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN) /* not under nohup */
+	if (!sigaction(SIGHUP, nullptr, &hangup) &&
+	    hangup.sa_handler != SIG_IGN) /* not under nohup */
 		sigaddset(&ending, SIGHUP);
 	taken = ending;
 	sigaddset(&taken, SIGQUIT);
@@ -101,10 +102,10 @@ int signals_open(void)
 	fcntl(notice_fd, F_SETFL, O_NONBLOCK);
 	choose_signals();
 	signal(SIGPIPE, SIG_IGN);
-	sigprocmask(SIG_BLOCK, &taken, NULL);
-	error = threads_start(take_signals, NULL);
+	sigprocmask(SIG_BLOCK, &taken, nullptr);
+	error = threads_start(take_signals, nullptr);
 	if (error) {
-		sigprocmask(SIG_UNBLOCK, &taken, NULL);
+		sigprocmask(SIG_UNBLOCK, &taken, nullptr);
 		return log_failure(error, "raise the limit on processes (ulimit -u, pids.max)",
 				   "cannot start a thread");
 	}

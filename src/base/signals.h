@@ -1,8 +1,6 @@
 /* A thread takes the signals, so that a launched command gets them however busy gilscope is. */
 #pragma once
 
-#include <stdbool.h>
-
 /*
  * Returns a descriptor that yields a struct signalfd_siginfo for each SIGINT, SIGTERM, SIGHUP,
  * SIGQUIT and SIGCHLD. From here on, a closed pipe is an error from write(), and stdout and stderr

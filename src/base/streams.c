@@ -19,7 +19,7 @@ static ssize_t write_stdout(void *unused, const char *data, size_t size)
 
 static void say_what_was_dropped(void)
 {
-	g_autofree char *line = NULL;
+	g_autofree char *line = nullptr;
 
 	if (!dropped_stderr_bytes)
 		return;
@@ -42,7 +42,7 @@ static ssize_t write_stderr(void *unused, const char *data, size_t size)
 
 static void replace(FILE **stream, cookie_write_function_t *write, char *buffer, size_t size)
 {
-	FILE *queued = fopencookie(NULL, "w", (cookie_io_functions_t){.write = write});
+	FILE *queued = fopencookie(nullptr, "w", (cookie_io_functions_t){.write = write});
 
 	if (!queued)
 		return;
@@ -56,7 +56,7 @@ void streams_open(void)
 	static char buffer[1 << 16];
 
 	replace(&stdout, write_stdout, buffer, sizeof(buffer));
-	replace(&stderr, write_stderr, NULL, 0);
+	replace(&stderr, write_stderr, nullptr, 0);
 }
 
 int streams_flush(void)

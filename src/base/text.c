@@ -7,7 +7,7 @@
 char *text_printable(const char *text)
 {
 	g_autofree char *valid = g_utf8_make_valid(text, -1);
-	GString *printable = g_string_new(NULL);
+	GString *printable = g_string_new(nullptr);
 
 	for (const char *at = valid; *at; at = g_utf8_next_char(at)) {
 		gunichar character = g_utf8_get_char(at);
@@ -74,7 +74,7 @@ char *text_fit(const char *text, int columns)
 
 char *text_command(const char *cmdline, int characters)
 {
-	g_autofree char *printable = text_printable(cmdline), *whole = NULL, *start = NULL;
+	g_autofree char *printable = text_printable(cmdline), *whole = nullptr, *start = nullptr;
 	g_auto(GStrv) words = g_strsplit(printable, " ", -1);
 
 	for (char **word = words; *word; word++) {
@@ -87,7 +87,7 @@ char *text_command(const char *cmdline, int characters)
 	if (g_utf8_strlen(whole, -1) <= characters)
 		return g_steal_pointer(&whole);
 	start = g_utf8_substring(whole, 0, characters);
-	return g_strconcat(start, "...", NULL);
+	return g_strconcat(start, "...", nullptr);
 }
 
 /* Three significant digits, in the first of units a thousand apart that needs no more. */
@@ -112,14 +112,14 @@ static struct figure exact(uint64_t value, const char *unit)
 
 struct figure text_duration(uint64_t ns)
 {
-	static const char *const units[] = {"ns", "us", "ms", "s", NULL};
+	static const char *const units[] = {"ns", "us", "ms", "s", nullptr};
 
 	return ns < 1000 ? exact(ns, ns ? "ns" : "s") : scale((double)ns, units);
 }
 
 struct figure text_count(uint64_t count)
 {
-	static const char *const units[] = {"", "k", "M", "G", "T", NULL};
+	static const char *const units[] = {"", "k", "M", "G", "T", nullptr};
 
 	return count < 1000000 ? exact(count, "") : scale((double)count, units);
 }

@@ -12,8 +12,8 @@ int threads_start(void *(*run)(void *argument), void *argument)
 	sigfillset(&all);
 	sigdelset(&all, SIGTTOU); /* blocked, it would let a background job write despite tostop */
 	pthread_sigmask(SIG_BLOCK, &all, &before);
-	error = pthread_create(&thread, NULL, run, argument);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	error = pthread_create(&thread, nullptr, run, argument);
+	pthread_sigmask(SIG_SETMASK, &before, nullptr);
 	if (!error)
 		pthread_detach(thread);
 	return -error;

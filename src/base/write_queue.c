@@ -75,17 +75,17 @@ static void *write_chunks(void *argument)
 	queue->error = error;
 	g_cond_broadcast(&changed);
 	g_mutex_unlock(&lock);
-	return NULL;
+	return nullptr;
 }
 
-/* NULL for a file that has no reader to wait for. */
+/* nullptr for a file that has no reader to wait for. */
 static struct queue *find_queue(int fd)
 {
 	struct queue *queue;
 	struct stat file;
 
 	if (fstat(fd, &file) || S_ISREG(file.st_mode))
-		return NULL;
+		return nullptr;
 	for (const GSList *link = queues; link; link = link->next) {
 		queue = link->data;
 		if (queue->device == file.st_dev && queue->inode == file.st_ino)
@@ -148,7 +148,7 @@ static void push_chunks(struct queue *queue, const char *data, size_t size)
 
 int write_queue_add(int fd, const void *data, size_t size)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+	[[maybe_unused]] g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
 	struct queue *queue = find_queue(fd);
 	int error = queue ? wait_for_backlog(queue, BACKLOG_LIMIT) : 0;
 	bool was_idle;
@@ -169,7 +169,7 @@ int write_queue_add(int fd, const void *data, size_t size)
 
 bool write_queue_is_full(int fd, enum backlog limit)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+	[[maybe_unused]] g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
 	const struct queue *queue = find_queue(fd);
 
 	return queue && queue->bytes > limit;
@@ -177,7 +177,7 @@ bool write_queue_is_full(int fd, enum backlog limit)
 
 int write_queue_drain(int fd)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+	[[maybe_unused]] g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
 	struct queue *queue = find_queue(fd);
 
 	return queue ? wait_for_backlog(queue, 0) : 0;
@@ -185,7 +185,7 @@ int write_queue_drain(int fd)
 
 void write_queue_note_signal(bool is_echo)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+	[[maybe_unused]] g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
 
 	signal_count += !is_echo;
 	last_signal_us = g_get_monotonic_time();

@@ -5,7 +5,6 @@
  */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 
 /* Bytes queued for one file. Messages have more room, since they may share a file with reports. */

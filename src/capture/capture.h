@@ -70,5 +70,5 @@ uint64_t capture_losses(const struct capture *capture, enum loss loss);
 uint64_t capture_skipped_events(const struct capture *capture);
 int capture_read_idle(const struct capture *capture, struct idle_record *sum);
 
-/* NULL unless native frames are captured. */
+/* nullptr unless native frames are captured. */
 struct unwind_sink *capture_unwind_sink(const struct capture *capture);

@@ -14,7 +14,7 @@
 
 static bool has_helper(enum bpf_func_id helper)
 {
-	return libbpf_probe_bpf_helper(BPF_PROG_TYPE_RAW_TRACEPOINT, helper, NULL) > 0;
+	return libbpf_probe_bpf_helper(BPF_PROG_TYPE_RAW_TRACEPOINT, helper, nullptr) > 0;
 }
 
 static bool is_short_of_descriptors(void)
@@ -43,8 +43,8 @@ static bool may_read_kernel(void)
 		{.code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_probe_read_kernel},
 		{.code = BPF_JMP | BPF_EXIT},
 	};
-	int fd = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, "GPL", program,
-			       G_N_ELEMENTS(program), NULL);
+	int fd = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, nullptr, "GPL", program,
+			       G_N_ELEMENTS(program), nullptr);
 
 	if (fd >= 0)
 		close(fd);
@@ -72,8 +72,8 @@ int diagnose_load_failure(int error, bool stacks)
 {
 	/* libbpf's feature probes fail without descriptors too, so its error may be any. */
 	if (error == -EMFILE || is_short_of_descriptors())
-		return log_failure(-EMFILE, NULL, "cannot load the BPF programs");
-	if (libbpf_probe_bpf_map_type(BPF_MAP_TYPE_PERCPU_ARRAY, NULL) <= 0 ||
+		return log_failure(-EMFILE, nullptr, "cannot load the BPF programs");
+	if (libbpf_probe_bpf_map_type(BPF_MAP_TYPE_PERCPU_ARRAY, nullptr) <= 0 ||
 	    !has_helper(BPF_FUNC_ktime_get_ns))
 		return log_error(error,
 				 "the kernel refuses BPF here: run as root in the host's user "

@@ -91,7 +91,7 @@ static int attach(struct capture *capture)
 		error = bpf_map_update_elem(bpf_map__fd(bpf->maps.target_pids), &options->pids[i],
 					    &(__u8){1}, BPF_ANY);
 	if (!error) {
-		capture->ring = ring_buffer__new(capture_fd(capture), deliver, capture, NULL);
+		capture->ring = ring_buffer__new(capture_fd(capture), deliver, capture, nullptr);
 		error = capture->ring ? gilscope_bpf__attach(bpf) : -errno;
 	}
 	if (!error && options->settings.native_frames != NATIVE_NEVER) {

@@ -33,7 +33,7 @@ static FILE *task_iter_start(struct capture *capture, enum task_iter kind, uint6
 	capture->bpf->bss->task_iter_kind = kind;
 	capture->bpf->bss->task_iter_ns = now;
 	fd = bpf_iter_create(bpf_link__fd(capture->bpf->links.task_iter));
-	return fd < 0 ? NULL : fdopen(fd, "r");
+	return fd < 0 ? nullptr : fdopen(fd, "r");
 }
 
 static int task_iter_finish(FILE *task_iter)
@@ -68,7 +68,7 @@ static int explain_sleeps(struct capture *capture)
 		return 0;
 	capture->bpf->bss->sleeps_unexplained = false;
 	fd = bpf_iter_create(bpf_link__fd(capture->bpf->links.explain_sleeps));
-	pass = fd < 0 ? NULL : fdopen(fd, "r");
+	pass = fd < 0 ? nullptr : fdopen(fd, "r");
 	if (pass)
 		fgetc(pass);
 	return task_iter_finish(pass);
@@ -144,12 +144,13 @@ int capture_take_weights(struct capture *capture, bool all, capture_weight_fn *v
 	int map = bpf_map__fd(capture->bpf->maps.weights);
 	g_autofree struct weight_key *keys = g_new(struct weight_key, WEIGHT_BATCH);
 	g_autofree struct weight *weights = g_new(struct weight, WEIGHT_BATCH);
-	__u32 position, *from = NULL;
+	__u32 position, *from = nullptr;
 	bool more = true;
 
 	while (more) {
 		__u32 count = WEIGHT_BATCH, taken = 0;
-		int error = bpf_map_lookup_batch(map, from, &position, keys, weights, &count, NULL);
+		int error =
+			bpf_map_lookup_batch(map, from, &position, keys, weights, &count, nullptr);
 
 		more = !error;
 		if (error && error != -ENOENT)
@@ -160,7 +161,7 @@ int capture_take_weights(struct capture *capture, bool all, capture_weight_fn *v
 			visit(context, &keys[i], &weights[i]);
 			keys[taken++] = keys[i];
 		}
-		error = taken && !all ? bpf_map_delete_batch(map, keys, &taken, NULL) : 0;
+		error = taken && !all ? bpf_map_delete_batch(map, keys, &taken, nullptr) : 0;
 		if (error)
 			return refuse_map(error, "the stacks' weights");
 		from = &position;
@@ -181,7 +182,7 @@ uint64_t capture_skipped_events(const struct capture *capture)
 
 	bpf_object__for_each_program(program, capture->bpf->obj)
 	{
-		struct bpf_prog_info info = {0};
+		struct bpf_prog_info info = {};
 		__u32 size = sizeof(info);
 
 		if (bpf_program__autoload(program) &&
@@ -204,11 +205,11 @@ int capture_read_idle(const struct capture *capture, struct idle_record *sum)
 	g_autofree struct idle_record *records = g_new0(struct idle_record, MAX(cpus, 1));
 	int error = cpus < 0 ? cpus
 			     : bpf_map_lookup_elem(bpf_map__fd(capture->bpf->maps.idle_records),
-						   &(__u32){0}, records);
+						   &(__u32){}, records);
 
 	if (error)
 		return refuse_map(error, "the idle task's time");
-	*sum = (struct idle_record){0};
+	*sum = (struct idle_record){};
 	for (int cpu = 0; cpu < cpus; cpu++) {
 		add_kernel_histogram(&sum->on_cpu, &records[cpu].on_cpu);
 		add_kernel_histogram(&sum->off_cpu, &records[cpu].off_cpu);

@@ -49,7 +49,7 @@ static int attach_timers(struct capture *capture, double hz)
 	};
 
 	for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++) {
-		struct bpf_link *link = NULL;
+		struct bpf_link *link = nullptr;
 		int error = attach_perf_event(capture->bpf->progs.on_sample, &attributes, -1, cpu,
 					      &link);
 
@@ -121,7 +121,7 @@ static void destroy_queued_link(void *link, void *unused)
 void probe_detach(struct capture *capture, struct bpf_link *link)
 {
 	if (!capture->detacher)
-		capture->detacher =
-			g_thread_pool_new(destroy_queued_link, NULL, DETACH_THREADS, FALSE, NULL);
-	g_thread_pool_push(capture->detacher, link, NULL);
+		capture->detacher = g_thread_pool_new(destroy_queued_link, nullptr, DETACH_THREADS,
+						      FALSE, nullptr);
+	g_thread_pool_push(capture->detacher, link, nullptr);
 }

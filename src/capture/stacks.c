@@ -19,7 +19,7 @@ static bool can_load_fexit(void)
 	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = BPF_TRACE_FEXIT,
 		    .attach_btf_id = function);
 	int fd = function < 0 ? function
-			      : bpf_prog_load(BPF_PROG_TYPE_TRACING, NULL, "GPL", return_zero,
+			      : bpf_prog_load(BPF_PROG_TYPE_TRACING, nullptr, "GPL", return_zero,
 					      G_N_ELEMENTS(return_zero), &options);
 
 	if (fd >= 0)

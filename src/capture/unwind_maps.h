@@ -1,8 +1,6 @@
 /* The BPF maps that hold unwind tables. */
 #pragma once
 
-#include <stdbool.h>
-
 struct bpf_object;
 struct unwind_sink;
 

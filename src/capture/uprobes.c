@@ -69,20 +69,20 @@ static void attach(struct capture *capture, struct uprobe *uprobe)
 	uprobe->result = result;
 }
 
-/* NULL if it is time for a removal. */
+/* nullptr if it is time for a removal. */
 static void *next_job(struct uprobe_worker *worker, bool was_quiet)
 {
 	if (!worker->stale.length || worker->closing)
 		return g_async_queue_pop(worker->jobs);
 	if (worker->stale.length > MAX_STALE)
-		return NULL;
+		return nullptr;
 	return g_async_queue_timeout_pop(worker->jobs, was_quiet ? 0 : QUIET_US);
 }
 
 static void *work(void *context)
 {
 	struct uprobe_worker *worker = context;
-	void *job = NULL;
+	void *job = nullptr;
 
 	while ((job = next_job(worker, !job)) != worker) {
 		struct uprobe *uprobe = job;
@@ -92,14 +92,14 @@ static void *work(void *context)
 			worker->probes--;
 		} else if (uprobe->result == -EINPROGRESS) {
 			attach(worker->capture, uprobe);
-			worker->probes += uprobe->link != NULL;
+			worker->probes += uprobe->link != nullptr;
 		} else {
 			if (uprobe->link)
 				g_queue_push_tail(&worker->stale, uprobe->link);
 			g_free(uprobe);
 		}
 	}
-	return NULL;
+	return nullptr;
 }
 
 struct uprobe *uprobe_request(struct capture *capture, const struct uprobe_site *site)

@@ -24,7 +24,7 @@ struct request {
 };
 
 static const struct argp_option options[] = {
-	{"json", OPTION_JSON, NULL, 0, "every change, in one JSON object", 0},
+	{"json", OPTION_JSON, nullptr, 0, "every change, in one JSON object", 0},
 	{"output", 'o', "FILE", 0,
 	 "also write FILE, whose name ends in .html: a page with differential flame graphs", 0},
 	{"app", OPTION_APP, "NAME", 0, APP_HELP, 0},
@@ -78,7 +78,7 @@ static const struct argp argp = {
 
 static int read_run(const char *path, struct window *window)
 {
-	int error = replay_file(path, NULL, window);
+	int error = replay_file(path, nullptr, window);
 
 	if (!error && window->report->end_ns <= window->report->start_ns)
 		return log_error(-EINVAL, "%s covers no time: record the run again", path);
@@ -110,12 +110,12 @@ static int compare(const struct request *request, const struct window *windows, 
 
 int diff_main(int argc, char **argv)
 {
-	struct request request = {0};
-	struct window windows[RUN_COUNT] = {0};
-	struct output *page = NULL;
+	struct request request = {};
+	struct window windows[RUN_COUNT] = {};
+	struct output *page = nullptr;
 	int error = 0;
 
-	options_parse(&argp, argc, argv, &request, NULL);
+	options_parse(&argp, argc, argv, &request, nullptr);
 	if (request.page)
 		error = output_open(request.page, &page);
 	for (int run = 0; run < RUN_COUNT && !error; run++)

@@ -25,8 +25,9 @@ struct dump_options {
 };
 
 static const struct argp_option options[] = {
-	{"json", OPTION_JSON, NULL, 0, "one JSON object on one line", 1},
-	{"native", OPTION_NATIVE, NULL, 0, "add the C, C++ and Rust frames of blocked threads", 1},
+	{"json", OPTION_JSON, nullptr, 0, "one JSON object on one line", 1},
+	{"native", OPTION_NATIVE, nullptr, 0, "add the C, C++ and Rust frames of blocked threads",
+	 1},
 	{0},
 };
 
@@ -108,8 +109,8 @@ static int run_command(char **command, struct dump_options chosen)
 
 int dump_main(int argc, char **argv)
 {
-	struct targets targets = {0};
-	struct dump_options chosen = {0};
+	struct targets targets = {};
+	struct dump_options chosen = {};
 
 	options_parse(&argp, argc, argv, &chosen, &targets);
 	if (targets.command)

@@ -147,7 +147,7 @@ int export_main(int argc, char **argv)
 		.status.tracing = true,
 	};
 	const struct targets *targets = &exporter.session.targets;
-	g_autofree char *name = NULL;
+	g_autofree char *name = nullptr;
 	struct session *session;
 	int error;
 

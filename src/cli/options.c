@@ -25,26 +25,27 @@ static const struct argp_option target_options[] = {
 	{"pid", 'p', "PID[,PID...]", 0, "trace these processes", 0},
 	{"name", OPTION_NAME, "REGEX", 0,
 	 "trace the processes whose command line matches now, as pgrep -f finds them", 0},
-	{"follow", 'f', NULL, 0,
+	{"follow", 'f', nullptr, 0,
 	 "also trace the descendants, present and future (the default of why and stalls)", 0},
-	{"no-follow", OPTION_NO_FOLLOW, NULL, 0, "trace no descendants, not even a command's", 0},
+	{"no-follow", OPTION_NO_FOLLOW, nullptr, 0, "trace no descendants, not even a command's",
+	 0},
 	{"cgroup", 'c', "CGROUP", 0, "trace the processes in this cgroup (v2) and below it", 0},
-	{"-- COMMAND [ARG...]", 0, NULL, OPTION_DOC | OPTION_NO_USAGE,
+	{"-- COMMAND [ARG...]", 0, nullptr, OPTION_DOC | OPTION_NO_USAGE,
 	 "start a command, as the user who ran sudo, and follow it", 0},
 	{0},
 };
 
 static const struct argp_option common_options[] = {
 	{.doc = "Other:", .group = -1},
-	{"verbose", 'v', NULL, 0, "print libbpf's log and other details", 0},
-	{"version", 'V', NULL, 0, "print the version", 0},
-	{"help", 'h', NULL, 0, "print this help", 0},
+	{"verbose", 'v', nullptr, 0, "print libbpf's log and other details", 0},
+	{"version", 'V', nullptr, 0, "print the version", 0},
+	{"help", 'h', nullptr, 0, "print this help", 0},
 	{0},
 };
 
 void options_refuse(const struct argp_state *state, const char *format, ...)
 {
-	g_autofree char *complaint = NULL;
+	g_autofree char *complaint = nullptr;
 	va_list arguments;
 
 	va_start(arguments, format);
@@ -91,7 +92,7 @@ uint64_t options_number(const struct argp_state *state, const char *what, const 
 {
 	guint64 number;
 
-	if (!g_ascii_string_to_unsigned(text, 10, 1, most, &number, NULL))
+	if (!g_ascii_string_to_unsigned(text, 10, 1, most, &number, nullptr))
 		options_refuse(state,
 			       "bad %s '%s': give a whole number from 1 to %" G_GUINT64_FORMAT,
 			       what, text, most);
@@ -119,8 +120,9 @@ static int pid_in(const char *word)
 {
 	guint64 pid;
 
-	return word && g_ascii_string_to_unsigned(word, 10, 2, LARGEST_PID, &pid, NULL) ? (int)pid
-											: 0;
+	return word && g_ascii_string_to_unsigned(word, 10, 2, LARGEST_PID, &pid, nullptr)
+		       ? (int)pid
+		       : 0;
 }
 
 /*
@@ -163,7 +165,7 @@ static void check_targets(const struct argp_state *state, const struct target_pa
 }
 
 /* argp has moved past the bad word, unless the bad letter is inside a cluster such as -xyz. */
-G_GNUC_NORETURN static void refuse_option(const struct argp_state *state)
+[[noreturn]] static void refuse_option(const struct argp_state *state)
 {
 	const char *last = state->argv[state->next - 1];
 	const char *next = state->next < state->argc ? state->argv[state->next] : "";
@@ -221,7 +223,7 @@ static error_t parse_common(int key, char *argument, struct argp_state *state)
 	case 'h':
 		setenv("ARGP_HELP_FMT", "no-dup-args-note", false);
 		argp_help(state->root_argp, stdout, ARGP_HELP_STD_HELP,
-			  g_strconcat("gilscope ", state->argv[0], NULL));
+			  g_strconcat("gilscope ", state->argv[0], nullptr));
 		exit(EXIT_SUCCESS);
 	case ARGP_KEY_ARG:
 		options_refuse(state, "unexpected argument '%s'%s", argument,
@@ -253,10 +255,10 @@ void options_parse(const struct argp *argp, int argc, char **argv, void *input,
 	static const struct argp common = {.options = common_options, .parser = parse_common};
 	static const struct argp target = {.options = target_options, .parser = parse_target};
 	const struct argp_child children[] = {
-		{.argp = argp}, {.argp = &common}, {.argp = targets ? &target : NULL}, {0}};
+		{.argp = argp}, {.argp = &common}, {.argp = targets ? &target : nullptr}, {0}};
 	const struct argp root = {.parser = share_inputs, .children = children};
 	struct target_parser parser = {.targets = targets};
-	void *inputs[] = {input, targets ? &parser : NULL};
+	void *inputs[] = {input, targets ? &parser : nullptr};
 	int error;
 
 	for (int i = 1; targets && i < argc; i++) {
@@ -265,7 +267,7 @@ void options_parse(const struct argp *argp, int argc, char **argv, void *input,
 			argc = i;
 		}
 	}
-	argp_parse(&root, argc, argv, ARGP_NO_ERRS | ARGP_NO_HELP | ARGP_IN_ORDER, NULL, inputs);
+	argp_parse(&root, argc, argv, ARGP_NO_ERRS | ARGP_NO_HELP | ARGP_IN_ORDER, nullptr, inputs);
 	error = targets && targets->name ? targets_match_name(targets) : 0;
 	if (error)
 		exit(error == -EINVAL ? EXIT_USAGE : EXIT_FAILURE);
@@ -276,6 +278,6 @@ void options_add_app(const struct argp_state *state, GPtrArray **apps, char *nam
 	if (!*name)
 		options_refuse(state, "--app got no name: give a package, a module or a directory");
 	if (!*apps)
-		*apps = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+		*apps = g_ptr_array_new_null_terminated(1, nullptr, TRUE);
 	g_ptr_array_add(*apps, name);
 }

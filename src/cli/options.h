@@ -16,13 +16,13 @@
 /*
  * Parses a command's own options, with `input` as state->input, and fills in `targets`. A command
  * that follows descendants by default sets targets->follow first; one that traces nothing passes
- * NULL. Exits after --help, --version or a usage error.
+ * nullptr. Exits after --help, --version or a usage error.
  */
 void options_parse(const struct argp *argp, int argc, char **argv, void *input,
 		   struct targets *targets);
 
 /* Prints one line and exits. */
-G_GNUC_NORETURN void options_refuse(const struct argp_state *state, const char *format, ...)
+[[noreturn]] void options_refuse(const struct argp_state *state, const char *format, ...)
 	G_GNUC_PRINTF(2, 3);
 
 /* Each refuses a bad value, calling it `what`. A duration may end in ns, us, ms, s, m or h. */
@@ -33,11 +33,11 @@ uint64_t options_number(const struct argp_state *state, const char *what, const 
 
 #define APP_HELP "count this package, module or directory as your own code. Repeat it for several"
 
-/* Takes a value of --app. `*apps` starts as NULL. */
+/* Takes a value of --app. `*apps` starts as nullptr. */
 void options_add_app(const struct argp_state *state, GPtrArray **apps, char *name);
 
 /* The list that origins_new() takes. */
 static inline const char *const *options_apps(const GPtrArray *apps)
 {
-	return apps ? (const char *const *)apps->pdata : NULL;
+	return apps ? (const char *const *)apps->pdata : nullptr;
 }

@@ -46,7 +46,7 @@ static const struct argp_option options[] = {
 	 "or lock-blame (whose code kept the locks)",
 	 0},
 	{"app", OPTION_APP, "NAME", 0, APP_HELP, 0},
-	{"cpu-delta", OPTION_CPU_DELTA, NULL, 0,
+	{"cpu-delta", OPTION_CPU_DELTA, nullptr, 0,
 	 "draw the timeline's tracks by CPU use, which leaves waits blank", 0},
 	{"max-markers", OPTION_MAX_MARKERS, "N", 0,
 	 "keep the N longest intervals on the timeline (" G_STRINGIFY(TIMELINE_DEFAULT_BUDGET) ")",
@@ -145,7 +145,7 @@ const struct format *outputs_stdout_format(const struct outputs *outputs)
 	for (unsigned i = 0; i < outputs->files->len; i++)
 		if (output_descriptor(file_at(outputs, i)->path) == STDOUT_FILENO)
 			return file_at(outputs, i)->format;
-	return NULL;
+	return nullptr;
 }
 
 bool outputs_overwrite(const struct outputs *outputs, const char *path)
@@ -154,7 +154,7 @@ bool outputs_overwrite(const struct outputs *outputs, const char *path)
 
 	for (unsigned i = 0; i < outputs->files->len && !stat(path, &old); i++)
 		if (!stat(file_at(outputs, i)->path, &new) && S_ISREG(new.st_mode) &&
-		    new.st_dev == old.st_dev &&new.st_ino == old.st_ino)
+		    new.st_dev == old.st_dev && new.st_ino == old.st_ino)
 			return true;
 	return false;
 }
@@ -287,7 +287,7 @@ static int write_file(const struct file *file, const struct results *results)
 int outputs_write(struct outputs *outputs, const struct profile *profile,
 		  const struct diagnosis *diagnosis)
 {
-	struct diagnosis *own = NULL;
+	struct diagnosis *own = nullptr;
 	struct results results = {profile, outputs->view, diagnosis, .apps = outputs_apps(outputs)};
 	int result = 0;
 

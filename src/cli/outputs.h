@@ -11,7 +11,7 @@
 struct outputs {
 	enum view view;
 	const char *format_name;
-	GPtrArray *apps; /* ends in NULL; NULL without --app */
+	GPtrArray *apps; /* ends in nullptr; nullptr without --app */
 	struct timeline_options timeline_options;
 	GArray *files;
 	unsigned needs; /* enum format_need bits, of all the files */
@@ -22,7 +22,7 @@ struct outputs {
 /* Parses -o, --format, --view and --app as a child whose input is a zeroed struct outputs. */
 extern const struct argp_child outputs_argp_children[];
 
-/* These hold once the options are parsed. The first is NULL unless a file goes to stdout. */
+/* These hold once the options are parsed. The first is nullptr unless a file goes to stdout. */
 const struct format *outputs_stdout_format(const struct outputs *outputs);
 bool outputs_overwrite(const struct outputs *outputs, const char *path);
 
@@ -40,7 +40,7 @@ void outputs_ask_for_events(struct session_options *options, trace_event_fn *on_
 trace_event_fn outputs_add_event;
 void outputs_add_span(void *outputs, const struct span *span);
 
-/* Makes the diagnosis if a file needs one and `diagnosis` is NULL. Reports its own failures. */
+/* Makes the diagnosis if a file needs one and `diagnosis` is nullptr. Reports its own failures. */
 int outputs_write(struct outputs *outputs, const struct profile *profile,
 		  const struct diagnosis *diagnosis);
 

@@ -29,13 +29,13 @@ static const struct argp_option options[] = {
 	{"duration", 'd', "SECONDS", 0,
 	 "stop after this long, and not only at Ctrl-C or the target's exit", 0},
 	{"frequency", 'F', "HZ", 0, "sample running threads this often (99)", 0},
-	{"native", OPTION_NATIVE, NULL, 0,
+	{"native", OPTION_NATIVE, nullptr, 0,
 	 "add C, C++ and Rust frames; the default for a process that is not Python", 0},
-	{"kernel", OPTION_KERNEL, NULL, 0, "add kernel frames", 0},
-	{"exact", OPTION_EXACT, NULL, 0, EXACT_HELP, 0},
-	{"gc", OPTION_GC, NULL, 0,
+	{"kernel", OPTION_KERNEL, nullptr, 0, "add kernel frames", 0},
+	{"exact", OPTION_EXACT, nullptr, 0, EXACT_HELP, 0},
+	{"gc", OPTION_GC, nullptr, 0,
 	 "put each garbage collection on the timeline, through a hardware watchpoint", 0},
-	{"uprobes", OPTION_UPROBES, NULL, 0, UPROBES_HELP, 0},
+	{"uprobes", OPTION_UPROBES, nullptr, 0, UPROBES_HELP, 0},
 	{0},
 };
 
@@ -122,7 +122,7 @@ static void wait_for_end(struct session *session, const struct record *record)
 static int trace(struct record *record)
 {
 	struct session *session;
-	struct window window = {0};
+	struct window window = {};
 	int error = session_start(&record->session, &session);
 
 	if (!error) {
@@ -131,7 +131,7 @@ static int trace(struct record *record)
 	}
 	if (!error) {
 		session_detach(session);
-		error = outputs_write(&record->outputs, window.profile, NULL);
+		error = outputs_write(&record->outputs, window.profile, nullptr);
 	}
 	window_clear(&window);
 	return session_finish(session, error);

@@ -79,7 +79,7 @@ static void tell_missing(const char *name, const struct recording_outcome *outco
 
 static int replay_stream(FILE *in, const char *name, struct outputs *outputs, struct window *window)
 {
-	struct account_options options = {0};
+	struct account_options options = {};
 	struct replay replay = {.outputs = outputs};
 	struct recording_outcome outcome;
 	int error;

@@ -53,12 +53,12 @@ static const struct argp argp = {
 
 int report_main(int argc, char **argv)
 {
-	struct request request = {0};
+	struct request request = {};
 	struct verdict *verdict = &request.verdict;
-	struct window window = {0};
+	struct window window = {};
 	int error;
 
-	options_parse(&argp, argc, argv, &request, NULL);
+	options_parse(&argp, argc, argv, &request, nullptr);
 	verdict->silent = verdict->outputs.files->len && !verdict->json;
 	error = outputs_open(&verdict->outputs);
 	if (!error)

@@ -12,7 +12,7 @@
 static void print_dump(struct session *session)
 {
 	g_autoptr(GArray) pids = session_pids(session);
-	g_autofree char *text = NULL;
+	g_autofree char *text = nullptr;
 	size_t size;
 	FILE *out = open_memstream(&text, &size);
 	struct dump *dump;

@@ -33,7 +33,7 @@ static uint64_t parse_size(const struct argp_state *state, const char *text)
 	char *end;
 	double size = g_ascii_strtod(text, &end);
 	g_autofree char *unit = g_ascii_strdown(end + strspn(end, " "), -1);
-	const char *prefix = *unit ? strchr(prefixes, *unit) : NULL,
+	const char *prefix = *unit ? strchr(prefixes, *unit) : nullptr,
 		   *rest = prefix ? unit + 1 : unit;
 	bool binary = prefix && *rest == 'i';
 

@@ -27,7 +27,7 @@ struct stalls {
 	uint64_t duration_ns;
 	bool json;
 	struct flight_options saving;
-	struct flight *flight; /* NULL without --save */
+	struct flight *flight; /* nullptr without --save */
 	GPtrArray *apps;
 	struct session *session;
 	struct stall_groups *groups;
@@ -35,7 +35,7 @@ struct stalls {
 	struct pauses *pauses;
 
 	/* Of the window that is being printed. */
-	struct origins *origins; /* of the groups' stacks; NULL until one is printed */
+	struct origins *origins; /* of the groups' stacks; nullptr until one is printed */
 	uint64_t dropped;	 /* entries that stdout had no room for */
 	bool last;
 
@@ -53,9 +53,9 @@ static const struct argp_option options[] = {
 	 "report stalls at least this long, such as 500us, 20ms or 2s (50ms)", 1},
 	{"duration", 'd', "SECONDS", 0,
 	 "stop after this long, and not only at Ctrl-C or the target's exit", 0},
-	{"json", OPTION_JSON, NULL, 0, "one JSON object a line, one line a stall", 0},
+	{"json", OPTION_JSON, nullptr, 0, "one JSON object a line, one line a stall", 0},
 	{"app", OPTION_APP, "NAME", 0, APP_HELP, 0},
-	{"exact", OPTION_EXACT, NULL, 0, "with --save, " EXACT_HELP, 0},
+	{"exact", OPTION_EXACT, nullptr, 0, "with --save, " EXACT_HELP, 0},
 	{0},
 };
 
@@ -118,7 +118,7 @@ static bool has_room(struct stalls *stalls)
 static void print_group(const struct stall_group *group, void *context)
 {
 	struct stalls *stalls = context;
-	const char *recording = stalls->flight ? flight_save(stalls->flight) : NULL;
+	const char *recording = stalls->flight ? flight_save(stalls->flight) : nullptr;
 	bool repeat = false;
 
 	if (!stalls->origins)

@@ -29,7 +29,7 @@ struct top {
 
 static const struct argp_option options[] = {
 	{"app", OPTION_APP, "NAME", 0, APP_HELP, 1},
-	{"exact", OPTION_EXACT, NULL, 0, EXACT_HELP, 1},
+	{"exact", OPTION_EXACT, nullptr, 0, EXACT_HELP, 1},
 	{0},
 };
 
@@ -116,7 +116,7 @@ static int refresh_until_end(struct top *top)
 static int show(struct top *top)
 {
 	int error = terminal_show(top->terminal);
-	g_autoptr(GArray) pids = NULL;
+	g_autoptr(GArray) pids = nullptr;
 
 	if (error)
 		return error;

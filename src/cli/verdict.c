@@ -15,7 +15,7 @@ enum {
 };
 
 static const struct argp_option options[] = {
-	{"json", OPTION_JSON, NULL, 0, "every finding, in one JSON object", 0},
+	{"json", OPTION_JSON, nullptr, 0, "every finding, in one JSON object", 0},
 	{"fail-on", OPTION_FAIL_ON, "KIND[,KIND...]", 0,
 	 "cpu-bound-threads, convoy, long-hold, blocked-holding, gc, cpu-starved, lock, deadlock, "
 	 "loop-blocked, thrashing or any: exit with 3 on such a finding",
@@ -26,7 +26,7 @@ static const struct argp_option options[] = {
 static error_t parse(int key, char *argument, struct argp_state *state)
 {
 	struct verdict *verdict = state->input;
-	g_autofree char *complaint = NULL;
+	g_autofree char *complaint = nullptr;
 
 	switch (key) {
 	case ARGP_KEY_INIT:
@@ -62,7 +62,7 @@ static void tell_failure(const struct finding *finding)
 {
 	const struct frame *frame = finding->culprits.top[0].frame;
 	g_autofree char *place =
-		frame && finding->kind != FINDING_CPU_STARVED ? why_words_place(frame) : NULL;
+		frame && finding->kind != FINDING_CPU_STARVED ? why_words_place(frame) : nullptr;
 
 	log_status("Failing, as --fail-on asks: there is a %s finding%s%s.",
 		   finding_kind_name(finding->kind), place ? " in " : "", place ?: "");
@@ -79,7 +79,7 @@ int verdict_give(struct verdict *verdict, const struct profile *profile)
 		(verdict->json ? why_json_write : why_text_write)(out, diagnosis);
 	error = run_flush();
 	error = outputs_write(&verdict->outputs, profile, diagnosis) ?: error;
-	verdict->failed = failure != NULL;
+	verdict->failed = failure != nullptr;
 	if (failure)
 		tell_failure(failure);
 	if (!error && !failure && diagnosis->obstacle &&

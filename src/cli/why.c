@@ -23,7 +23,7 @@ struct why {
 static const struct argp_option options[] = {
 	{"duration", 'd', "SECONDS", 0,
 	 "trace for this long (10; with -- COMMAND, until it ends). Ctrl-C ends sooner", 0},
-	{"exact", OPTION_EXACT, NULL, 0, EXACT_HELP, 0},
+	{"exact", OPTION_EXACT, nullptr, 0, EXACT_HELP, 0},
 	{0},
 };
 
@@ -62,7 +62,7 @@ static const struct argp argp = {
 static int trace(struct why *why, const struct session_options *wanted)
 {
 	struct session *session;
-	struct window window = {0};
+	struct window window = {};
 	int error = session_start(wanted, &session);
 
 	if (!error) {
@@ -83,7 +83,7 @@ int why_main(int argc, char **argv)
 	struct session_options wanted = {.targets.follow = true,
 					 .sample_hz = SAMPLE_HZ,
 					 .native_frames = NATIVE_FOR_C_THREADS};
-	struct why why = {0};
+	struct why why = {};
 	struct outputs *outputs = &why.verdict.outputs;
 	int status = EXIT_FAILURE;
 

@@ -23,10 +23,11 @@ static struct dumper dumper_begin(bool native)
 	struct dumper dumper = {
 		.dump = dump_new(),
 		.finder = python_finder_new(),
-		.seen = g_hash_table_new(NULL, NULL),
+		.seen = g_hash_table_new(nullptr, nullptr),
 	};
 
-	dumper.detail = (struct dump_detail){dumper.dump->stacks, native ? native_new(NULL) : NULL};
+	dumper.detail =
+		(struct dump_detail){dumper.dump->stacks, native ? native_new(nullptr) : nullptr};
 	dumper.dump->native = native;
 	dumper.dump->unix_ns = clock_ns(CLOCK_REALTIME);
 	g_hash_table_add(dumper.seen, GINT_TO_POINTER(getpid()));
@@ -50,7 +51,7 @@ static int add_process(struct dumper *dumper, int pid, bool named, bool follow)
 		[PYTHON_READY] = DUMP_GIL_ENABLED,
 	};
 	struct dump *dump = dumper->dump;
-	struct python *python = NULL;
+	struct python *python = nullptr;
 	struct dump_process *process;
 	int status;
 
@@ -73,7 +74,7 @@ static int add_process(struct dumper *dumper, int pid, bool named, bool follow)
 		process->python = g_strdup(python_version(python));
 	else if (!follow)
 		process->python_child = search_descendants(dumper->finder, pid, &python);
-	dump_threads(process, status == PYTHON_READY ? python : NULL, &dumper->detail);
+	dump_threads(process, status == PYTHON_READY ? python : nullptr, &dumper->detail);
 	python_unref(python);
 	if (process->threads->len)
 		return 0;
@@ -110,7 +111,7 @@ static GArray *list_cgroup(const char *name)
 
 int dump_targets(const struct targets *targets, bool native, struct dump **dump)
 {
-	struct settings settings = {0};
+	struct settings settings = {};
 	int error = targets_resolve(targets, &settings);
 	unsigned named = targets->pids ? targets->pids->len : 0;
 	struct dumper dumper = dumper_begin(native);

@@ -88,12 +88,12 @@ static void find_holder(const struct finder *finder, const struct thread_sample 
 void holders_find(struct dump_process *process, const GArray *samples, const struct process *memory,
 		  const struct python *python, const GArray *pythons)
 {
-	g_autoptr(GHashTable) by_python = g_hash_table_new(NULL, NULL);
-	g_autoptr(GHashTable) by_inner_tid = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) by_python = g_hash_table_new(nullptr, nullptr);
+	g_autoptr(GHashTable) by_inner_tid = g_hash_table_new(nullptr, nullptr);
 	struct finder finder = {
 		.memory = memory,
 		.musl = python && python_runtime(python)->condvar_waits_on_stack,
-		.locks = python ? python_locks_new(python, pythons) : NULL,
+		.locks = python ? python_locks_new(python, pythons) : nullptr,
 		.by_python = by_python,
 		.by_inner_tid = by_inner_tid,
 	};

@@ -6,13 +6,13 @@
 
 /*
  * Sets the lock, the holder and `endless` in each thread's wait. The GILs must be summed up.
- * `python` and `pythons`, its python_threads(), are NULL unless it is ready to be read.
+ * `python` and `pythons`, its python_threads(), are nullptr unless it is ready to be read.
  */
 void holders_find(struct dump_process *process, const GArray *samples, const struct process *memory,
 		  const struct python *python, const GArray *pythons);
 
 /*
  * Numbers the cycles of endless waits from 1, and returns how many there are. Unless `eligible` is
- * NULL, it says for each thread whether it may be in one.
+ * nullptr, it says for each thread whether it may be in one.
  */
 unsigned holders_mark_cycles(struct dump_process *process, const bool *eligible);

@@ -13,7 +13,7 @@ struct sleep_sample {
 
 /* An array of these runs parallel to the threads of a struct dump_process. */
 struct thread_sample {
-	const struct python_thread *python; /* NULL if it has no thread state */
+	const struct python_thread *python; /* nullptr if it has no thread state */
 	int inner_tid;			    /* in the process's own PID namespace */
 	struct task_status status;
 	struct sleep_sample sleep;

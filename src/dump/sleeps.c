@@ -16,7 +16,7 @@
 struct sleeper {
 	int pid;
 	int tid;
-	const struct process *memory; /* NULL if it cannot be read */
+	const struct process *memory; /* nullptr if it cannot be read */
 	const __u64 *arguments;
 	struct sleep_sample *sleep;
 };
@@ -25,7 +25,7 @@ static void describe_descriptor(const struct sleeper *sleeper, int fd)
 {
 	g_autofree char *link =
 		g_strdup_printf("/proc/%d/task/%d/fd/%d", sleeper->pid, sleeper->tid, fd);
-	g_autofree char *name = g_file_read_link(link, NULL);
+	g_autofree char *name = g_file_read_link(link, nullptr);
 	struct sleep_sample *sleep = sleeper->sleep;
 	char kind[8] = "";
 	struct statx file;
@@ -82,7 +82,7 @@ static int selected_descriptor(const struct sleeper *sleeper, unsigned bound)
 	size_t size = (bound + NFDBITS - 1) / NFDBITS * sizeof(fd_mask);
 
 	for (int argument = 1; argument <= 2; argument++) {
-		fd_set set = {0};
+		fd_set set = {};
 
 		if (bound > FD_SETSIZE ||
 		    (sleeper->arguments[argument] &&
@@ -147,7 +147,7 @@ void sleeps_clear(void *sample)
 	struct sleep_sample *sleep = &((struct thread_sample *)sample)->sleep;
 
 	g_free(sleep->resource);
-	*sleep = (struct sleep_sample){0};
+	*sleep = (struct sleep_sample){};
 }
 
 bool sleeps_read(struct thread_sample *sample, int tasks, int pid, int tid,

@@ -7,7 +7,7 @@
 /*
  * Sets `sample->sleep` from the status just read: a poll's array and its descriptor last only as
  * long as the call. Returns false, leaving only the call's own reason, if the thread had moved on.
- * `tasks` is an open /proc/PID/task, and `memory` may be NULL.
+ * `tasks` is an open /proc/PID/task, and `memory` may be nullptr.
  */
 bool sleeps_read(struct thread_sample *sample, int tasks, int pid, int tid,
 		 const struct process *memory);

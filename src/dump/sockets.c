@@ -55,8 +55,8 @@ struct sockets *sockets_new(int pid)
 
 	*sockets = (struct sockets){
 		.pid = pid,
-		.by_inode = g_hash_table_new_full(NULL, NULL, NULL, socket_free),
-		.listening_ports = g_hash_table_new(NULL, NULL),
+		.by_inode = g_hash_table_new_full(nullptr, nullptr, nullptr, socket_free),
+		.listening_ports = g_hash_table_new(nullptr, nullptr),
 	};
 	return sockets;
 }
@@ -87,7 +87,7 @@ static const char *nth_column(char **line, int count)
 /* "0100007F:1F90": the address is printed as 32-bit words in host order. */
 static struct endpoint parse_endpoint(const char *text)
 {
-	struct endpoint endpoint = {0};
+	struct endpoint endpoint = {};
 	size_t digits = strcspn(text, ":");
 
 	for (size_t i = 0; i < MIN(digits / HEX_DIGITS_PER_WORD, G_N_ELEMENTS(endpoint.address));
@@ -95,9 +95,9 @@ static struct endpoint parse_endpoint(const char *text)
 		char word[HEX_DIGITS_PER_WORD + 1] = "";
 
 		memcpy(word, text + i * HEX_DIGITS_PER_WORD, HEX_DIGITS_PER_WORD);
-		endpoint.address[i] = strtoul(word, NULL, 16);
+		endpoint.address[i] = strtoul(word, nullptr, 16);
 	}
-	endpoint.port = text[digits] ? strtoul(text + digits + 1, NULL, 16) : 0;
+	endpoint.port = text[digits] ? strtoul(text + digits + 1, nullptr, 16) : 0;
 	return endpoint;
 }
 
@@ -106,16 +106,16 @@ static uint64_t parse_inet(char *line, struct socket *socket)
 {
 	socket->local = parse_endpoint(nth_column(&line, 2));
 	socket->remote = parse_endpoint(next_column(&line));
-	socket->listening = strtol(next_column(&line), NULL, 16) == TCP_LISTEN;
-	return strtoull(nth_column(&line, 6), NULL, 10);
+	socket->listening = strtol(next_column(&line), nullptr, 16) == TCP_LISTEN;
+	return strtoull(nth_column(&line, 6), nullptr, 10);
 }
 
 static uint64_t parse_unix(char *line, struct socket *socket)
 {
 	uint64_t inode;
 
-	socket->listening = strtol(nth_column(&line, 4), NULL, 16) & UNIX_ACCEPTING;
-	inode = strtoull(nth_column(&line, 3), NULL, 10);
+	socket->listening = strtol(nth_column(&line, 4), nullptr, 16) & UNIX_ACCEPTING;
+	inode = strtoull(nth_column(&line, 3), nullptr, 10);
 	if (inode && *g_strchomp(line))
 		socket->path = g_utf8_make_valid(line, -1);
 	return inode;
@@ -124,7 +124,7 @@ static uint64_t parse_unix(char *line, struct socket *socket)
 static void read_table(struct sockets *sockets, const struct table *table)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/net/%s", sockets->pid, table->name);
-	g_autofree char *line = NULL;
+	g_autofree char *line = nullptr;
 	FILE *file = fopen(path, "re");
 	size_t capacity = 0;
 

@@ -24,10 +24,10 @@ struct reader {
 	struct dump_process *process;
 	int tasks;
 	GArray *samples;
-	struct process *memory; /* NULL if it cannot be read */
+	struct process *memory; /* nullptr if it cannot be read */
 	struct python *python;
 	GArray *pythons;	   /* from python_threads() */
-	struct resolver *resolver; /* NULL if no stacks are wanted */
+	struct resolver *resolver; /* nullptr if no stacks are wanted */
 	bool native;
 	GArray *gils;
 	GHashTable *queued_futexes; /* on musl, the index of the GIL that each one waits for */
@@ -75,7 +75,7 @@ static bool read_gils(struct reader *reader)
 		struct gil_head head;
 
 		if (process_read(python_process(reader->python), gil->address, &head, sizeof(head)))
-			head = (struct gil_head){0};
+			head = (struct gil_head){};
 		same &= head.locked == gil->head.locked &&
 			head.switch_number == gil->head.switch_number;
 		gil->head = head;
@@ -119,7 +119,7 @@ static void find_role(const struct reader *reader, const struct thread_sample *s
 		break;
 	}
 	if (g_hash_table_lookup_extended(reader->queued_futexes,
-					 GSIZE_TO_POINTER(sample->status.futex), NULL, &index)) {
+					 GSIZE_TO_POINTER(sample->status.futex), nullptr, &index)) {
 		thread->role = DUMP_WAITS_FOR_GIL;
 		thread->gil = GPOINTER_TO_UINT(index);
 	}
@@ -159,7 +159,7 @@ static void read_thread(struct reader *reader, struct thread_sample *sample,
 	thread->syscall = status->syscall;
 	/* Another thread may have its thread pointer by now. */
 	if (thread->state == DUMP_EXITED)
-		sample->python = NULL;
+		sample->python = nullptr;
 	find_role(reader, sample, thread);
 	thread->collecting = sample->python && thread->role == DUMP_HOLDS_GIL &&
 			     is_collecting(reader, sample->python->tstate);
@@ -237,9 +237,9 @@ static void list_threads(struct reader *reader, const char *directory)
 {
 	const GArray *pythons = reader->pythons;
 	g_autoptr(GArray) tids = tasks_list(directory);
-	g_autoptr(GHashTable) by_inner_tid = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) by_inner_tid = g_hash_table_new(nullptr, nullptr);
 	g_autoptr(GHashTable) names =
-		pythons && reader->resolver ? python_thread_names(reader->python) : NULL;
+		pythons && reader->resolver ? python_thread_names(reader->python) : nullptr;
 	bool nested = true; /* until the first thread says otherwise */
 
 	for (unsigned i = 0; pythons && i < pythons->len; i++) {
@@ -258,7 +258,7 @@ static void list_threads(struct reader *reader, const char *directory)
 			.inner_tid = inner,
 		};
 
-		thread.python = sample.python != NULL;
+		thread.python = sample.python != nullptr;
 		if (sample.python && names)
 			thread.name = g_strdup(g_hash_table_lookup(
 				names, GSIZE_TO_POINTER(sample.python->thread_pointer)));
@@ -322,12 +322,12 @@ static void read_waits(struct reader *reader)
 static bool confirm_cycles(struct reader *reader)
 {
 	struct dump_process *process = reader->process;
-	unsigned count = process->threads->len, suspected = holders_mark_cycles(process, NULL);
+	unsigned count = process->threads->len, suspected = holders_mark_cycles(process, nullptr);
 	g_autofree bool *confirmed = g_new0(bool, count);
 	g_autofree struct {
 		struct dump_wait wait;
 		uint64_t switches;
-	} *before = suspected ? g_malloc0_n(count, sizeof(*before)) : NULL;
+	} *before = suspected ? g_malloc0_n(count, sizeof(*before)) : nullptr;
 
 	if (!suspected)
 		return true;
@@ -357,18 +357,18 @@ void dump_threads(struct dump_process *process, struct python *python,
 		  const struct dump_detail *detail)
 {
 	g_autofree char *directory = g_strdup_printf("/proc/%d/task", process->pid);
-	g_autoptr(GArray) pythons = python ? python_threads(python) : NULL;
+	g_autoptr(GArray) pythons = python ? python_threads(python) : nullptr;
 	g_autoptr(GArray) samples = g_array_new(FALSE, FALSE, sizeof(struct thread_sample));
 	g_autoptr(GArray) gils = g_array_new(FALSE, FALSE, sizeof(struct gil));
-	g_autoptr(GHashTable) queued_futexes = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) queued_futexes = g_hash_table_new(nullptr, nullptr);
 	struct reader reader = {
 		.process = process,
 		.tasks = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC),
 		.samples = samples,
-		.memory = python ? process_ref(python_process(python)) : NULL,
+		.memory = python ? process_ref(python_process(python)) : nullptr,
 		.python = python,
 		.pythons = pythons,
-		.resolver = detail ? resolver_new(detail->stacks, detail->native) : NULL,
+		.resolver = detail ? resolver_new(detail->stacks, detail->native) : nullptr,
 		.gils = gils,
 		.queued_futexes = queued_futexes,
 	};
@@ -376,7 +376,7 @@ void dump_threads(struct dump_process *process, struct python *python,
 
 	g_array_set_clear_func(samples, sleeps_clear);
 	if (!python && process_open(process->pid, &reader.memory))
-		reader.memory = NULL;
+		reader.memory = nullptr;
 	if (tasks_read(reader.tasks, process->pid, &leader)) {
 		process->comm = g_utf8_make_valid(leader.comm, -1);
 		reader.native = detail && detail->native && reader.memory &&

@@ -7,13 +7,13 @@
 
 struct dump_detail {
 	struct stack_table *stacks;
-	struct native *native; /* NULL for Python frames alone */
+	struct native *native; /* nullptr for Python frames alone */
 };
 
 /*
- * Fills in all but the pid, version, child and `frozen`. `python` is NULL unless it is ready to be
- * read. Without `detail` it skips Python's names, stacks and the reasons of sleeps, which locks do
- * not need.
+ * Fills in all but the pid, version, child and `frozen`. `python` is nullptr unless it is ready to
+ * be read. Without `detail` it skips Python's names, stacks and the reasons of sleeps, which locks
+ * do not need.
  */
 void dump_threads(struct dump_process *process, struct python *python,
 		  const struct dump_detail *detail);

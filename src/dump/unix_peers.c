@@ -31,7 +31,7 @@ int unix_peers_open(int pid)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/ns/net", pid);
 	/* setns() moves only the calling thread, so one is made for the purpose. */
-	GThread *thread = g_thread_try_new("unix-peers", open_in_namespace, path, NULL);
+	GThread *thread = g_thread_try_new("unix-peers", open_in_namespace, path, nullptr);
 
 	return thread ? GPOINTER_TO_INT(g_thread_join(thread)) : -EAGAIN;
 }
@@ -54,7 +54,7 @@ uint64_t unix_peers_find(int peers, uint64_t inode)
 		struct nlmsghdr header;
 		struct unix_diag_msg body;
 		struct rtattr attributes[32];
-	} reply = {0};
+	} reply = {};
 	ssize_t left;
 
 	/* The kernel replies before send() returns. */

@@ -42,9 +42,9 @@ static void describe_many(GString *line, const struct tracer *tracer)
 	for (unsigned i = 0; i < count; i++) {
 		char *version = tracer_process(tracer, i)->python_version;
 
-		pythons += version != NULL;
+		pythons += version != nullptr;
 		if (version &&
-		    !g_ptr_array_find_with_equal_func(versions, version, g_str_equal, NULL))
+		    !g_ptr_array_find_with_equal_func(versions, version, g_str_equal, nullptr))
 			g_ptr_array_add(versions, version);
 	}
 	g_string_append_printf(line, "%u process%s, %u of them Python", count,
@@ -56,7 +56,7 @@ static void describe_many(GString *line, const struct tracer *tracer)
 /* A start-up script's pid is an easy one to pick by mistake. */
 static void point_to_python_child(struct python_finder *finder, int pid)
 {
-	struct python *python = NULL;
+	struct python *python = nullptr;
 	int child = search_descendants(finder, pid, &python);
 
 	if (child)
@@ -69,7 +69,7 @@ static void point_to_python_child(struct python_finder *finder, int pid)
 /* Among processes that the user did not name, one that is closed to us is no reason to stop. */
 static void warn_of_unreadable(const struct tracer *tracer)
 {
-	const struct traced_process *first = NULL;
+	const struct traced_process *first = nullptr;
 	unsigned count = 0;
 
 	for (unsigned i = tracer_process_count(tracer); i-- > 0;) {
@@ -126,7 +126,7 @@ static int check_probes(const struct tracer *tracer)
 int announce_tracing(const struct tracer *tracer, struct python_finder *finder, int command_pid)
 {
 	const struct targets *targets = &tracer->options.targets;
-	g_autoptr(GString) line = g_string_new(NULL);
+	g_autoptr(GString) line = g_string_new(nullptr);
 	unsigned count = tracer_process_count(tracer);
 	int error = tracer->options.uprobes ? check_uprobes_allowed(tracer) : 0;
 

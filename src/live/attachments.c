@@ -142,7 +142,7 @@ void attachments_add(struct tracer *tracer, struct traced_process *process)
 {
 	const struct session_options *options = &tracer->options;
 	struct interpreter_watch *watch = &process->watch;
-	bool was_requested = watch->uprobe != NULL;
+	bool was_requested = watch->uprobe != nullptr;
 	uint64_t since_ns = tracer->start_ns;
 	int error = options->uprobes && !watch->uprobe_tid ? add_uprobe(tracer, process) : 0;
 

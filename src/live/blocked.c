@@ -32,7 +32,7 @@ static bool has_long_block(const struct tracer *tracer, const struct traced_proc
 
 static void read_holders(struct traced_process *process)
 {
-	g_autoptr(GHashTable) by_tid = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) by_tid = g_hash_table_new(nullptr, nullptr);
 	struct dump_process *seen = dump_process_new(process->pid);
 
 	for (unsigned i = 0; i < process->threads->len; i++) {
@@ -41,8 +41,8 @@ static void read_holders(struct traced_process *process)
 		if (!thread->end_ns)
 			g_hash_table_insert(by_tid, GINT_TO_POINTER(thread->identity.tid), thread);
 	}
-	dump_threads(seen, process->watch.status == PYTHON_READY ? process->watch.python : NULL,
-		     NULL);
+	dump_threads(seen, process->watch.status == PYTHON_READY ? process->watch.python : nullptr,
+		     nullptr);
 	for (unsigned i = 0; i < seen->threads->len; i++) {
 		const struct dump_thread *waiter = dump_thread_at(seen, i);
 		const struct dump_wait *wait = &waiter->wait;
@@ -75,7 +75,7 @@ void blocked_update(struct tracer *tracer, uint64_t end_ns)
 
 		for (unsigned j = 0; j < process->threads->len; j++)
 			((struct traced_thread *)process->threads->pdata[j])->blocked =
-				(struct blocked_on){0};
+				(struct blocked_on){};
 		if ((process->watch.status == PYTHON_READY ||
 		     targets_name(&tracer->options.targets, process->pid)) &&
 		    has_long_block(tracer, process, end_ns)) {

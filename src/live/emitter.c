@@ -23,9 +23,9 @@ struct emitter *emitter_new(trace_event_fn *on_event, void *context)
 	*emitter = (struct emitter){
 		.on_event = on_event,
 		.context = context,
-		.strings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-		.frames = g_hash_table_new(NULL, NULL),
-		.stacks = g_hash_table_new(NULL, NULL),
+		.strings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr),
+		.frames = g_hash_table_new(nullptr, nullptr),
+		.stacks = g_hash_table_new(nullptr, nullptr),
 		.undefined = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
 	};
 	return emitter;

@@ -34,7 +34,7 @@ void interpreters_release(struct tracer *tracer, struct traced_process *process)
 		native_forget(ids->native, watch->image);
 	g_clear_pointer(&watch->python, python_unref);
 	g_clear_pointer(&watch->handle, process_unref);
-	*watch = (struct interpreter_watch){0};
+	*watch = (struct interpreter_watch){};
 }
 
 static void watch_image(struct tracer *tracer, struct traced_process *process, uint64_t since_ns)
@@ -125,7 +125,7 @@ static void find_python(struct tracer *tracer, struct python_finder *finder,
 			struct traced_process *process)
 {
 	struct interpreter_watch *watch = &process->watch;
-	struct python *python = NULL;
+	struct python *python = nullptr;
 	int status = python_find(finder, watch->handle, &python);
 
 	watch->error = MIN(status, 0);

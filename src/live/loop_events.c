@@ -24,7 +24,7 @@ unsigned loop_events_sample_hz(const struct session_options *options)
 /* gevent loads libev or libuv only when it makes a hub, and not when it is imported. */
 static bool has_gevent_hub(struct interpreter_watch *watch)
 {
-	g_autoptr(GArray) mappings = NULL;
+	g_autoptr(GArray) mappings = nullptr;
 
 	if (watch->has_gevent_hub || !watch->handle ||
 	    watch->gevent_pages == watch->executable_pages)
@@ -54,7 +54,7 @@ static enum loop_place place_of_id(struct stack_ids *ids, const struct traced_th
 	uint32_t stack;
 	void *cached;
 
-	if (g_hash_table_lookup_extended(ids->loop_places, GSIZE_TO_POINTER(id), NULL, &cached))
+	if (g_hash_table_lookup_extended(ids->loop_places, GSIZE_TO_POINTER(id), nullptr, &cached))
 		return GPOINTER_TO_UINT(cached);
 	stack = stack_ids_resolve(ids, thread, id);
 	place = loop_place_of(ids->stacks, stack);

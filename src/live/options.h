@@ -35,7 +35,7 @@ struct session_options {
 	bool gc_spans;
 	uint64_t stall_ns; /* emit stalls at least this long; 0 for none */
 
-	/* Each may be NULL. The stacks of spans and stalls are in session_window_stacks(). */
+	/* Each may be nullptr. The stacks of spans and stalls are in session_window_stacks(). */
 	void (*on_span)(void *context, const struct span *span);
 	void (*on_stall)(void *context, const struct stall_report *stall);
 	void *context;

@@ -36,8 +36,8 @@ void registry_init(struct registry *registry)
 {
 	*registry = (struct registry){
 		.processes = g_ptr_array_new(),
-		.processes_by_key = g_hash_table_new(NULL, NULL),
-		.threads_by_key = g_hash_table_new(NULL, NULL),
+		.processes_by_key = g_hash_table_new(nullptr, nullptr),
+		.threads_by_key = g_hash_table_new(nullptr, nullptr),
 	};
 }
 

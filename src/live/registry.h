@@ -35,7 +35,7 @@ struct loop_progress {
 struct traced_thread {
 	struct thread_identity identity;
 	struct traced_process *process;
-	char *name;	  /* Python's; NULL until read */
+	char *name;	  /* Python's; nullptr until read */
 	uint64_t end_ns;  /* 0 while it lives */
 	uint64_t seen_ns; /* of its last record */
 	bool missed_snapshot;
@@ -47,8 +47,9 @@ struct traced_thread {
 	struct seen_counts *seen;
 	uint64_t correction_ns; /* carried over to the next segment */
 	uint64_t longest_wait_ns;
-	GArray *wait_lengths; /* struct trace_wait_length; NULL if there are none to emit */
-	struct histogram *histograms[HISTOGRAM_COUNT]; /* each NULL if there is nothing to emit */
+	GArray *wait_lengths; /* struct trace_wait_length; nullptr if there are none to emit */
+	struct histogram
+		*histograms[HISTOGRAM_COUNT]; /* each nullptr if there is nothing to emit */
 
 	/* For weight_events.c. */
 	struct cycle open_cycle; /* as of its last record */

@@ -48,15 +48,15 @@ uint64_t session_now(const struct session *session)
 /* BPF reads the kernel's own clock, whatever time namespace the tracer is in. */
 static int64_t read_clock_offset(void)
 {
-	g_autofree char *offsets = NULL;
+	g_autofree char *offsets = nullptr;
 	char *nanoseconds;
 	int64_t seconds;
 
-	if (!g_file_get_contents("/proc/self/timens_offsets", &offsets, NULL, NULL) ||
+	if (!g_file_get_contents("/proc/self/timens_offsets", &offsets, nullptr, nullptr) ||
 	    !g_str_has_prefix(offsets, "monotonic"))
 		return 0;
 	seconds = strtoll(offsets + strlen("monotonic"), &nanoseconds, 10);
-	return seconds * (int64_t)NS_PER_SECOND + strtoll(nanoseconds, NULL, 10);
+	return seconds * (int64_t)NS_PER_SECOND + strtoll(nanoseconds, nullptr, 10);
 }
 
 static int open_polls(struct session *session)
@@ -210,8 +210,8 @@ int session_start(const struct session_options *options, struct session **result
 	session->signal_fd = session->poll_fd = -1;
 	session->tracer.clock_offset_ns = read_clock_offset();
 	session->finder = python_finder_new();
-	session->tracer.options.timeline |= options->on_span != NULL;
-	session->tracer.command_is_held = options->targets.command != NULL;
+	session->tracer.options.timeline |= options->on_span != nullptr;
+	session->tracer.command_is_held = options->targets.command != nullptr;
 	session->tracer.emitter = emitter_new(deliver_event, session);
 	session->account = account_new(&(struct account_options){
 		.per_thread_histograms = options->per_thread_histograms,
@@ -359,9 +359,9 @@ enum session_wake session_wait(struct session *session, uint64_t deadline_ns, in
 		timeout_ns = sub_saturating(MIN(due_ns, deadline_ns), session_now(session));
 		timeout = (struct timespec){(time_t)(timeout_ns / NS_PER_SECOND),
 					    (long)(timeout_ns % NS_PER_SECOND)};
-		ready = ppoll(fds, G_N_ELEMENTS(fds), &timeout, NULL);
+		ready = ppoll(fds, G_N_ELEMENTS(fds), &timeout, nullptr);
 		if (fds[1].revents)
-			epoll_wait(session->poll_fd, &(struct epoll_event){0}, 1, 0);
+			epoll_wait(session->poll_fd, &(struct epoll_event){}, 1, 0);
 		if (fds[0].revents && handle_signal(session))
 			return SESSION_DUMP_ASKED;
 		if (session->ended)
@@ -385,7 +385,7 @@ const struct stack_table *session_window_stacks(const struct session *session)
 
 const struct stack_table *session_stacks(const struct session *session)
 {
-	return session->tracer.stack_ids ? session->tracer.stack_ids->stacks : NULL;
+	return session->tracer.stack_ids ? session->tracer.stack_ids->stacks : nullptr;
 }
 
 GHashTable *session_short_lived_creators(const struct session *session)

@@ -41,7 +41,7 @@ const struct stack_table *session_window_stacks(const struct session *session);
 
 /*
  * The stacks of the next two functions, whose ids hold until the session next waits or is taken
- * from. NULL unless the options ask for a profile or for stalls.
+ * from. nullptr unless the options ask for a profile or for stalls.
  */
 const struct stack_table *session_stacks(const struct session *session);
 

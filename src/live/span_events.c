@@ -58,7 +58,7 @@ static void emit_cycle(struct tracer *tracer, const struct cycle *cycle, bool un
 			     .activity = cycle->activity,
 			     .syscall = cycle->syscall,
 			     .peer_tid = (int32_t)cycle->waker_tid,
-			     .peer_stack = stack_ids_emit(tracer, NULL, cycle->waker_stack),
+			     .peer_stack = stack_ids_emit(tracer, nullptr, cycle->waker_stack),
 			     .unfinished = unfinished,
 		     });
 	if (cycle->end_ns > cycle->in_ns)
@@ -112,7 +112,7 @@ void span_events_emit_creation(struct tracer *tracer, const struct traced_thread
 			     .thread = thread->identity.key,
 			     .start_ns = thread->identity.start_ns,
 			     .end_ns = thread->identity.start_ns,
-			     .stack = stack_ids_emit(tracer, NULL, thread->creator_stack_id),
+			     .stack = stack_ids_emit(tracer, nullptr, thread->creator_stack_id),
 			     .peer_tid = creator_tid,
 		     });
 }

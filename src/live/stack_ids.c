@@ -15,14 +15,14 @@ struct stack_ids *stack_ids_new(struct unwind_sink *unwind_sink, int64_t clock_o
 	struct stack_ids *ids = g_new0(struct stack_ids, 1);
 
 	ids->stacks = stack_table_new();
-	ids->native = unwind_sink ? native_new(unwind_sink) : NULL;
+	ids->native = unwind_sink ? native_new(unwind_sink) : nullptr;
 	ids->resolver = resolver_new(ids->stacks, ids->native);
 	resolver_limit_memory(ids->resolver);
 	resolver_set_clock_offset(ids->resolver, clock_offset_ns);
 	ids->resources = resources_new();
 	ids->walks = g_array_new(FALSE, FALSE, sizeof(struct queued_walk));
-	ids->loop_places = g_hash_table_new(NULL, NULL);
-	ids->short_lived_creators = g_hash_table_new(NULL, NULL);
+	ids->loop_places = g_hash_table_new(nullptr, nullptr);
+	ids->short_lived_creators = g_hash_table_new(nullptr, nullptr);
 	return ids;
 }
 
@@ -204,7 +204,7 @@ uint64_t stack_ids_best_of_stop(struct stack_ids *ids, const struct traced_threa
 
 void stack_ids_walk_queued(struct tracer *tracer)
 {
-	GArray *walks = tracer->stack_ids ? tracer->stack_ids->walks : NULL;
+	GArray *walks = tracer->stack_ids ? tracer->stack_ids->walks : nullptr;
 
 	if (!walks)
 		return;
@@ -242,14 +242,14 @@ void stack_ids_count_exit(struct stack_ids *ids, const struct traced_thread *thr
 
 GHashTable *stack_ids_short_lived_creators(struct stack_ids *ids)
 {
-	GHashTable *counts = g_hash_table_new(NULL, NULL);
+	GHashTable *counts = g_hash_table_new(nullptr, nullptr);
 	GHashTableIter iterator;
 	void *id, *count;
 
 	g_hash_table_iter_init(&iterator, ids->short_lived_creators);
 	while (g_hash_table_iter_next(&iterator, &id, &count))
 		add_count(counts,
-			  GUINT_TO_POINTER(stack_ids_resolve(ids, NULL, GPOINTER_TO_SIZE(id))),
+			  GUINT_TO_POINTER(stack_ids_resolve(ids, nullptr, GPOINTER_TO_SIZE(id))),
 			  GPOINTER_TO_SIZE(count));
 	return counts;
 }

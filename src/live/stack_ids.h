@@ -8,7 +8,7 @@
 
 struct stack_ids {
 	struct stack_table *stacks;
-	struct native *native; /* NULL unless native frames are captured */
+	struct native *native; /* nullptr unless native frames are captured */
 	struct resolver *resolver;
 	struct resources *resources;
 	GArray *walks;			  /* threads whose stack has yet to be walked */
@@ -17,14 +17,14 @@ struct stack_ids {
 	uint64_t defined;	 /* how many stacks the kernel has sent */
 };
 
-/* `unwind_sink` is NULL unless native frames are captured. */
+/* `unwind_sink` is nullptr unless native frames are captured. */
 struct stack_ids *stack_ids_new(struct unwind_sink *unwind_sink, int64_t clock_offset_ns);
 void stack_ids_free(struct stack_ids *ids);
 
 /* Takes in an EVENT_STACK, EVENT_CODE or EVENT_RESOURCE. */
 void stack_ids_define(struct stack_ids *ids, const void *record, size_t size);
 
-/* The stack that a thread's stack id stands for, in `ids->stacks`. `thread` may be NULL. */
+/* The stack that a thread's stack id stands for, in `ids->stacks`. `thread` may be nullptr. */
 uint32_t stack_ids_resolve(struct stack_ids *ids, const struct traced_thread *thread, uint64_t id);
 
 /* The same stack's number in the event stream. */

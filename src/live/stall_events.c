@@ -13,7 +13,7 @@ static const struct traced_thread *find_holder(const struct traced_process *proc
 		    (!thread->end_ns || thread->end_ns > stall->start_ns + stall->hold_ns))
 			return thread;
 	}
-	return NULL;
+	return nullptr;
 }
 
 static struct trace_stall_party

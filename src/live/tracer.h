@@ -11,7 +11,7 @@ struct tracer {
 	struct session_options options;
 	struct capture *capture;
 	struct registry registry;
-	struct stack_ids *stack_ids; /* NULL unless stacks are captured */
+	struct stack_ids *stack_ids; /* nullptr unless stacks are captured */
 	struct emitter *emitter;
 
 	int64_t clock_offset_ns;     /* of gilscope's time namespace */

@@ -32,7 +32,7 @@ static void emit(struct tracer *tracer, enum weight_kind kind, const struct weig
 	for (int state = STATE_ON_CPU + 1; state < STATE_COUNT; state++)
 		event.weight.state_ns[state] = weight->state_ns[state];
 	event.weight.stack = stack_ids_emit(tracer, thread, key->stack);
-	event.weight.waker_stack = stack_ids_emit(tracer, NULL, key->waker_stack);
+	event.weight.waker_stack = stack_ids_emit(tracer, nullptr, key->waker_stack);
 	event.weight.resource = emitter_string(
 		tracer->emitter, resources_text(tracer->stack_ids->resources, key->resource));
 	emitter_send(tracer->emitter, &event);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 #include "model/stacks.h"
 
@@ -36,7 +35,7 @@ enum dump_lock {
 
 struct dump_wait {
 	enum activity reason; /* ACTIVITY_UNKNOWN if the thread is not waiting */
-	char *resource;	      /* the peer, file, child or module; NULL if none is known */
+	char *resource;	      /* the peer, file, child or module; nullptr if none is known */
 	uint32_t tags;	      /* enum tag bits */
 	enum dump_lock lock;
 	int holder;	   /* an index into the process's threads, or NO_THREAD */
@@ -76,7 +75,7 @@ enum dump_runtime {
 struct dump_process {
 	int pid;
 	char *comm;
-	char *python; /* the version; NULL if not Python */
+	char *python; /* the version; nullptr if not Python */
 	enum dump_runtime runtime;
 	int python_child; /* of a process that is not Python; 0 if none was found */
 	GArray *threads;  /* struct dump_thread */

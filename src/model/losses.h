@@ -1,7 +1,6 @@
 /* The names and units of the loss counters. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "abi/losses.h"

@@ -18,20 +18,20 @@ enum view {
 /* A thread and stack may have several rows in one view; they add up. */
 struct profile_row {
 	const struct process_report *process;
-	const struct thread_report *thread; /* NULL for blame that no thread earned */
+	const struct thread_report *thread; /* nullptr for blame that no thread earned */
 	uint32_t stack;			    /* never empty; ends in the view's labels */
 	uint32_t tags;			    /* enum tag bits */
 	uint64_t ns;
 	uint64_t count;		 /* of the stops or samples behind it */
 	enum thread_state state; /* in the two blame views, that of the blamed thread */
 	enum activity activity;
-	const char *resource; /* the peer, file or child waited for; NULL if there is none */
+	const char *resource; /* the peer, file or child waited for; nullptr if there is none */
 
 	/*
 	 * The thread that ended the sleep, which may be of another process, and its stack then. In
 	 * the lock-blame view the two sides are swapped, and these are the waiter's.
 	 */
-	const struct thread_report *peer; /* NULL if it is not traced, or none is known */
+	const struct thread_report *peer; /* nullptr if it is not traced, or none is known */
 	uint32_t peer_stack;
 };
 

@@ -62,7 +62,7 @@ struct thread_report {
 	uint64_t gil_takes;
 	uint64_t gil_hold_ns;
 
-	struct histogram *histograms; /* HISTOGRAM_COUNT of them, or NULL unless asked for */
+	struct histogram *histograms; /* HISTOGRAM_COUNT of them, or nullptr unless asked for */
 };
 
 /* The states of all of a process's threads over one stretch of a window. */
@@ -77,8 +77,8 @@ struct process_report {
 	int pid;
 	int parent_pid; /* 0 if unknown */
 	char *comm;
-	char *cmdline; /* as ps shows it; NULL if unknown */
-	char *python;  /* such as "3.11.2"; NULL if not Python */
+	char *cmdline; /* as ps shows it; nullptr if unknown */
+	char *python;  /* such as "3.11.2"; nullptr if not Python */
 	bool exited;
 	enum gil_source gil;
 	uint64_t switch_interval_ns; /* 0 if unknown */
@@ -117,7 +117,7 @@ struct thread_report *report_add_thread(struct process_report *process);
 
 bool report_has_losses(const struct report *report);
 
-/* As in JSON, such as "network"; NULL for ACTIVITY_UNKNOWN. */
+/* As in JSON, such as "network"; nullptr for ACTIVITY_UNKNOWN. */
 const char *activity_name(enum activity activity);
 
 void histogram_add(struct histogram *sum, const struct histogram *part);

@@ -57,7 +57,7 @@ struct stack_table *stack_table_new(void)
 	table->frames = g_ptr_array_new_with_free_func(g_free);
 	table->frame_ids = g_hash_table_new(frame_hash, frame_equal);
 	table->nodes = g_array_new(FALSE, TRUE, sizeof(struct node));
-	table->node_ids = g_hash_table_new(node_hash, NULL);
+	table->node_ids = g_hash_table_new(node_hash, nullptr);
 	g_array_set_size(table->nodes, EMPTY_STACK + 1);
 	return table;
 }
@@ -96,7 +96,7 @@ static bool has_room(const struct stack_table *table, bool for_label)
 	return table->bytes < (for_label ? table->limit : table->limit / 4 * 3);
 }
 
-/* These three return NULL, false or EMPTY_STACK for what is new, unless `may_add`. */
+/* These three return nullptr, false or EMPTY_STACK for what is new, unless `may_add`. */
 static const char *find_string(struct stack_table *table, const char *text, bool may_add)
 {
 	char *stored = g_hash_table_lookup(table->string_set, text);
@@ -116,7 +116,7 @@ static bool find_frame(struct stack_table *table, struct frame frame, bool may_a
 
 	frame.function = find_string(table, frame.function, may_add);
 	frame.file = find_string(table, frame.file ? frame.file : "", may_add);
-	if (g_hash_table_lookup_extended(table->frame_ids, &frame, NULL, &value)) {
+	if (g_hash_table_lookup_extended(table->frame_ids, &frame, nullptr, &value)) {
 		*id = GPOINTER_TO_UINT(value);
 		return true;
 	}
@@ -238,7 +238,7 @@ const struct frame *stack_frame(const struct stack_table *table, uint32_t stack)
 
 const struct frame *stack_culprit(const struct stack_table *table, uint32_t stack)
 {
-	const struct frame *innermost = NULL;
+	const struct frame *innermost = nullptr;
 
 	for (; stack != EMPTY_STACK; stack = stack_parent(table, stack)) {
 		const struct frame *frame = stack_frame(table, stack);

@@ -65,7 +65,7 @@ uint32_t stack_parent(const struct stack_table *table, uint32_t stack);
 uint32_t stack_frame_id(const struct stack_table *table, uint32_t stack);
 const struct frame *stack_frame(const struct stack_table *table, uint32_t stack);
 
-/* The innermost Python frame, or else the innermost that is no label, or else NULL. */
+/* The innermost Python frame, or else the innermost that is no label, or else nullptr. */
 const struct frame *stack_culprit(const struct stack_table *table, uint32_t stack);
 
 uint32_t stack_table_stack_count(const struct stack_table *table); /* EMPTY_STACK included */

@@ -2,7 +2,6 @@
  * are only lent. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 struct stall_party {

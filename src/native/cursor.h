@@ -1,7 +1,6 @@
 /* Reads DWARF's little-endian encodings from untrusted bytes. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 

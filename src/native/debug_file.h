@@ -3,5 +3,5 @@
 
 #include "target/elf.h"
 
-/* Looks in the target's root and then in ours. NULL unless one has the same build id. */
+/* Looks in the target's root and then in ours. nullptr unless one has the same build id. */
 struct elf_file *debug_file_open(const struct process *process, struct elf_file *file);

@@ -2,7 +2,6 @@
 
 #include <glib.h>
 #include <setjmp.h>
-#include <stdbool.h>
 
 #define HAVE_DECL_BASENAME 1 /* or libiberty.h declares its own */
 #if __has_include(<libiberty/demangle.h>)
@@ -40,7 +39,7 @@ static bool demangle_with(typeof(rust_demangle_callback) demangler, const char *
 
 char *demangle_name(const char *name)
 {
-	GString *text = g_string_new(NULL);
+	GString *text = g_string_new(nullptr);
 
 	/* Rust goes first, because its older names are valid C++ too. */
 	if (!demangle_with(rust_demangle_callback, name, text) &&

@@ -159,8 +159,8 @@ int eh_frame_read(struct elf_file *file, struct eh_frame *frame)
 	ssize_t size;
 
 	frame->functions = g_array_new(false, false, sizeof(struct eh_function));
-	frame->commons = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-	frame->bytes = NULL;
+	frame->commons = g_hash_table_new_full(nullptr, nullptr, nullptr, g_free);
+	frame->bytes = nullptr;
 	if (!machine ||
 	    (elf_file_section(file, ".eh_frame", &range) && locate_by_segment(file, &range)) ||
 	    elf_file_address_to_offset(file, range.address, &offset))

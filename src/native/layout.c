@@ -81,7 +81,7 @@ struct layout *layout_new(struct libraries *libraries, const struct process *pro
 			layout->left_out++;
 			continue;
 		}
-		known = previous ? layout_find(previous, mapping->start) : NULL;
+		known = previous ? layout_find(previous, mapping->start) : nullptr;
 		region = known && region_is_of(known, mapping)
 				 ? region_copy(known)
 				 : region_open(libraries, process, mapping);
@@ -157,7 +157,7 @@ const struct region *layout_find(const struct layout *layout, uint64_t address)
 	const GArray *regions = layout->regions;
 
 	if (!regions->len)
-		return NULL;
+		return nullptr;
 	return bsearch(&address, regions->data, regions->len, sizeof(struct region),
 		       compare_to_region);
 }

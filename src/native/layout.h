@@ -6,7 +6,7 @@
 
 struct region {
 	struct unwind_region unwind;
-	struct library *library; /* NULL for generated code, or a file that cannot be read */
+	struct library *library; /* nullptr for generated code, or a file that cannot be read */
 	uint64_t offset;
 	uint64_t device;
 	uint64_t inode;
@@ -17,11 +17,11 @@ struct layout {
 	uint32_t id;
 	unsigned references;
 	GArray *regions;
-	struct unwind_sink *sink; /* that holds the regions, or NULL */
+	struct unwind_sink *sink; /* that holds the regions, or nullptr */
 	uint32_t left_out;	  /* mappings past the limit */
 };
 
-/* Takes the libraries of unchanged mappings from `previous`, which may be NULL. */
+/* Takes the libraries of unchanged mappings from `previous`, which may be nullptr. */
 struct layout *layout_new(struct libraries *libraries, const struct process *process,
 			  const GArray *mappings, const struct layout *previous);
 struct layout *layout_ref(struct layout *layout);
@@ -34,7 +34,7 @@ gboolean layout_equal(const void *a, const void *b);
 /* Returns how many regions the sink had no room for. */
 unsigned layout_send(struct layout *layout, struct unwind_sink *sink);
 
-/* NULL if no region holds `address`. */
+/* nullptr if no region holds `address`. */
 const struct region *layout_find(const struct layout *layout, uint64_t address);
 
 struct region region_copy(const struct region *region);

@@ -123,7 +123,7 @@ struct library *library_get(struct libraries *libraries, const struct process *p
 			    const struct mapping *mapping)
 {
 	bool is_vdso = !mapping->inode && !strcmp(mapping->path, "[vdso]");
-	g_autofree char *identity = NULL;
+	g_autofree char *identity = nullptr;
 	int fd = (is_vdso ? open_vdso : open_file)(process, mapping, &identity);
 	struct library *library;
 	struct elf_file *file;
@@ -132,18 +132,18 @@ struct library *library_get(struct libraries *libraries, const struct process *p
 	if (fd == -EMFILE || fd == -ENFILE)
 		refuse(libraries, mapping, fd);
 	if (fd < 0)
-		return NULL;
+		return nullptr;
 	library = g_hash_table_lookup(libraries->by_identity, identity);
 	if (library) {
 		close(fd);
 		return library_ref(library);
 	}
 	if (elf_file_open(fd, &file))
-		return NULL;
+		return nullptr;
 	if (g_hash_table_size(libraries->by_identity) >= UNWIND_MAX_LIBRARIES) {
 		refuse(libraries, mapping, -E2BIG);
 		elf_file_close(file);
-		return NULL;
+		return nullptr;
 	}
 
 	library = g_new(struct library, 1);
@@ -217,5 +217,5 @@ const char *library_symbol(struct library *library, uint64_t address)
 		if (!may_keep(library, symbols_bytes(library->symbols)))
 			g_clear_pointer(&library->symbols, symbols_free);
 	}
-	return library->symbols ? symbols_find(library->symbols, address) : NULL;
+	return library->symbols ? symbols_find(library->symbols, address) : nullptr;
 }

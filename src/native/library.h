@@ -12,7 +12,7 @@ struct library {
 	char *identity;
 	unsigned references;
 	struct elf_file *file;
-	struct elf_file *debug_file; /* may be NULL */
+	struct elf_file *debug_file; /* may be nullptr */
 	uint32_t table;		     /* its id in the sink */
 	uint32_t pages;		     /* how many the sink holds */
 	GArray *rows;		     /* for library_rows() */
@@ -21,12 +21,12 @@ struct library {
 	size_t kept_bytes; /* in those two */
 };
 
-/* `sink` may be NULL. Release every library before freeing the set. */
+/* `sink` may be nullptr. Release every library before freeing the set. */
 struct libraries *libraries_new(struct unwind_sink *sink);
 void libraries_free(struct libraries *libraries);
 uint64_t libraries_refused(const struct libraries *libraries);
 
-/* Takes a reference, loading the table if the file is new. NULL for anything but an ELF file. */
+/* Takes a reference, loading the table if the file is new. nullptr for anything but an ELF file. */
 struct library *library_get(struct libraries *libraries, const struct process *process,
 			    const struct mapping *mapping);
 struct library *library_ref(struct library *library);

@@ -28,8 +28,8 @@ const struct machine *machine_of(const struct elf_file *file)
 	Elf64_Ehdr header;
 
 	if (pread(elf_file_descriptor(file), &header, sizeof(header), 0) != sizeof(header))
-		return NULL;
+		return nullptr;
 	if (header.e_machine == EM_X86_64)
 		return &x86_64;
-	return header.e_machine == EM_AARCH64 ? &arm64 : NULL;
+	return header.e_machine == EM_AARCH64 ? &arm64 : nullptr;
 }

@@ -17,5 +17,5 @@ struct machine {
 	bool infers_rules;		  /* prologue.h knows its instructions */
 };
 
-/* NULL unless the file is for x86-64 or arm64. */
+/* nullptr unless the file is for x86-64 or arm64. */
 const struct machine *machine_of(const struct elf_file *file);

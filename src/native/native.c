@@ -22,7 +22,7 @@ struct unmapped {
 struct image {
 	uint64_t id;
 	struct native *native;
-	struct process *process; /* NULL until the first refresh */
+	struct process *process; /* nullptr until the first refresh */
 	struct layout *layout;
 	GArray *unmapped; /* latest first */
 	uint16_t epoch;
@@ -66,7 +66,7 @@ struct native *native_new(struct unwind_sink *sink)
 	native->sink = sink;
 	native->libraries = libraries_new(sink);
 	native->walker = walker_new();
-	native->images = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, image_free);
+	native->images = g_hash_table_new_full(g_int64_hash, g_int64_equal, nullptr, image_free);
 	native->layouts = g_hash_table_new(layout_hash, layout_equal);
 	return native;
 }
@@ -158,7 +158,7 @@ int native_refresh(struct native *native, uint64_t id, struct process *process)
 	/* An exited process has no mappings. Keep the old ones, to name its last stacks. */
 	if (!mappings->len)
 		return -ESRCH;
-	layout = layout_new(native->libraries, process, mappings, image ? image->layout : NULL);
+	layout = layout_new(native->libraries, process, mappings, image ? image->layout : nullptr);
 	image = set_layout(native, id, share_layout(native, layout));
 	if (!image->process)
 		image->process = process_ref(process);
@@ -201,7 +201,7 @@ static const struct region *find_region(struct image *image, uint64_t address, u
 		return region;
 	now = clock_ns(CLOCK_MONOTONIC);
 	if (now - image->missed_ns < MISS_REFRESH_NS)
-		return NULL;
+		return nullptr;
 	image->missed_ns = now;
 	native_refresh(image->native, image->id, image->process);
 	return layout_find(image->layout, address);
@@ -209,9 +209,9 @@ static const struct region *find_region(struct image *image, uint64_t address, u
 
 static char *name_function(const struct region *region, uint64_t address, bool *in_eval_loop)
 {
-	const char *symbol = region->library ? library_symbol(region->library, address) : NULL;
+	const char *symbol = region->library ? library_symbol(region->library, address) : nullptr;
 	const char *slash = strrchr(region->path, '/');
-	g_autofree char *demangled = NULL;
+	g_autofree char *demangled = nullptr;
 
 	if (!*region->path)
 		return g_strdup("[generated code]");
@@ -230,7 +230,7 @@ struct frame native_describe(struct native *native, uint64_t id, uint64_t addres
 	const struct region *region;
 
 	address &= NATIVE_ADDRESS_MASK;
-	region = image ? find_region(image, address, epoch) : NULL;
+	region = image ? find_region(image, address, epoch) : nullptr;
 	*in_eval_loop = false;
 	if (!region)
 		return (struct frame){.kind = FRAME_NATIVE, .function = "[unknown]", .file = ""};

@@ -10,7 +10,7 @@ struct native;
 /* Where tables go so that BPF can use them; capture/unwind_maps.h makes one. */
 struct unwind_sink;
 
-/* `sink` may be NULL, for unwinding in user space alone. */
+/* `sink` may be nullptr, for unwinding in user space alone. */
 struct native *native_new(struct unwind_sink *sink);
 void native_free(struct native *native);
 

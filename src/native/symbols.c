@@ -54,17 +54,17 @@ static void add_functions(struct symbols *symbols, const Elf64_Sym *entries, siz
 static void add_table(struct symbols *symbols, struct elf_file *file, uint32_t type)
 {
 	Elf *elf = elf_file_handle(file);
-	const Elf64_Shdr *table = NULL, *strings;
+	const Elf64_Shdr *table = nullptr, *strings;
 	int fd = elf_file_descriptor(file);
 	Elf64_Sym entries[ENTRIES_PER_READ];
-	Elf_Scn *section = NULL;
+	Elf_Scn *section = nullptr;
 	size_t count;
 
 	do {
 		section = elf_nextscn(elf, section);
 		table = elf64_getshdr(section);
 	} while (table && table->sh_type != type);
-	strings = table ? elf64_getshdr(elf_getscn(elf, table->sh_link)) : NULL;
+	strings = table ? elf64_getshdr(elf_getscn(elf, table->sh_link)) : nullptr;
 	if (!strings)
 		return;
 
@@ -133,7 +133,7 @@ struct symbols *symbols_load(struct elf_file *file, struct elf_file *debug_file)
 	struct elf_range eval_loop, cold;
 
 	symbols->functions = g_array_new(false, false, sizeof(struct symbol));
-	symbols->names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	symbols->names = g_hash_table_new_full(nullptr, nullptr, nullptr, g_free);
 	add_table(symbols, file, SHT_DYNSYM);
 	add_table(symbols, file, SHT_SYMTAB);
 	if (debug_file)
@@ -219,8 +219,8 @@ const char *symbols_find(const struct symbols *symbols, uint64_t address)
 {
 	const struct symbol *functions = (const struct symbol *)symbols->functions->data;
 	unsigned after = count_starting_before(symbols, address + 1);
-	const struct symbol *best = NULL;
-	const char *best_name = NULL;
+	const struct symbol *best = nullptr;
+	const char *best_name = nullptr;
 	size_t best_rank = SIZE_MAX;
 
 	if (g_hash_table_size(symbols->names) > MAX_CACHED_NAMES)

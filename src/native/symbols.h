@@ -5,12 +5,12 @@
 
 struct symbols;
 
-/* From the .symtab of `debug_file`, which may be NULL, and the .symtab and .dynsym of `file`. */
+/* From the .symtab of `debug_file`, which may be nullptr, and the .symtab and .dynsym of `file`. */
 struct symbols *symbols_load(struct elf_file *file, struct elf_file *debug_file);
 void symbols_free(struct symbols *symbols);
 size_t symbols_bytes(const struct symbols *symbols);
 
-/* The name, still mangled, of the function whose range holds `address`; or NULL. Lasts until the
+/* The name, still mangled, of the function whose range holds `address`; or nullptr. Lasts until the
  * next call. */
 const char *symbols_find(const struct symbols *symbols, uint64_t address);
 

@@ -30,7 +30,7 @@ struct stub {
 struct builder {
 	const struct machine *machine;
 	struct elf_file *file;
-	struct symbols *symbols; /* NULL until a long gap needs them */
+	struct symbols *symbols; /* nullptr until a long gap needs them */
 	uint64_t inferred_bytes;
 	struct elf_range text; /* where rules may be inferred; may be empty */
 	struct unwind_row page[UNWIND_PAGE_ROWS];
@@ -46,7 +46,7 @@ struct builder {
 static struct unwind_row *last_row(struct builder *builder)
 {
 	return builder->row_count ? &builder->page[(builder->row_count - 1) % UNWIND_PAGE_ROWS]
-				  : NULL;
+				  : nullptr;
 }
 
 static void hand_over_page(struct builder *builder)
@@ -85,7 +85,7 @@ static void leave_gap_until(struct builder *builder, uint32_t address)
 static void infer_function(struct builder *builder, const struct elf_range *function)
 {
 	struct unwind_row rows[PROLOGUE_MAX_ROWS];
-	g_autofree uint8_t *code = NULL;
+	g_autofree uint8_t *code = nullptr;
 	unsigned count;
 
 	if (function->size > MAX_INFERRED_FUNCTION_BYTES)
@@ -113,7 +113,7 @@ static void infer_until(struct builder *builder, uint32_t address)
 	if (!builder->machine->infers_rules || gap < LONG_GAP)
 		return;
 	if (!builder->symbols)
-		builder->symbols = symbols_load(builder->file, NULL);
+		builder->symbols = symbols_load(builder->file, nullptr);
 	while (builder->inferred_bytes < MAX_INFERRED_BYTES &&
 	       symbols_next(builder->symbols, function.address + function.size, &function) &&
 	       function.address + function.size <= address)
@@ -199,7 +199,7 @@ static void find_stubs(struct builder *builder)
 /* Infers no rules where little code has CFI, as in musl: compiled prologues vary too much. */
 static struct elf_range text_worth_inferring(struct elf_file *file, const GArray *functions)
 {
-	struct elf_range text = {0};
+	struct elf_range text = {};
 	uint64_t described = 0;
 
 	for (unsigned i = 0; i < functions->len; i++) {
@@ -209,7 +209,7 @@ static struct elf_range text_worth_inferring(struct elf_file *file, const GArray
 		described += function->end - function->start;
 	}
 	if (elf_file_section(file, ".text", &text) || described < text.size / 4)
-		return (struct elf_range){0};
+		return (struct elf_range){};
 	return text;
 }
 

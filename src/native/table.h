@@ -10,5 +10,5 @@ typedef int table_page_fn(void *context, const struct unwind_row *rows, unsigned
 /* Hands over the rows in address order. Fails as `take` does, or with -E2BIG past a limit. */
 int table_stream(struct elf_file *file, table_page_fn *take, void *context);
 
-/* All of them as struct unwind_row, or NULL past a limit. */
+/* All of them as struct unwind_row, or nullptr past a limit. */
 GArray *table_build(struct elf_file *file);

@@ -27,7 +27,7 @@ static __always_inline const struct unwind_region *unwind_region_at(struct unwin
 	const struct region *region;
 
 	if (index >= walker->layout->regions->len)
-		return NULL;
+		return nullptr;
 	region = &g_array_index(walker->layout->regions, struct region, index);
 	walker->library = region->library;
 	walker->bias = region->unwind.bias;
@@ -37,9 +37,9 @@ static __always_inline const struct unwind_region *unwind_region_at(struct unwin
 static __always_inline const struct unwind_row *unwind_row_at(struct unwinder *unwinder,
 							      __u32 table, __u32 index)
 {
-	const GArray *rows = table ? library_rows(((struct walker *)unwinder)->library) : NULL;
+	const GArray *rows = table ? library_rows(((struct walker *)unwinder)->library) : nullptr;
 
-	return rows && index < rows->len ? &g_array_index(rows, struct unwind_row, index) : NULL;
+	return rows && index < rows->len ? &g_array_index(rows, struct unwind_row, index) : nullptr;
 }
 
 static __always_inline void unwind_cache_missed(struct unwinder *unwinder, __u64 address)

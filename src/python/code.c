@@ -15,11 +15,11 @@ static char *decode_part(const struct object_copy *copy, const void *bytes)
 	bool has_valid_width = copy->width == 1 || copy->width == 2 || copy->width == 4;
 
 	if (!has_valid_width || (copy->size && !copy->copied))
-		return NULL;
+		return nullptr;
 	return python_decode_string(bytes, copy->copied / copy->width, copy->width);
 }
 
-/* Takes over `path`, which may be NULL. A path is cut at its start, to keep the file's name. */
+/* Takes over `path`, which may be nullptr. A path is cut at its start, to keep the file's name. */
 static char *shorten_path(char *path, bool is_cut)
 {
 	long excess = path ? g_utf8_strlen(path, -1) - (long)CODE_PART_BYTES : 0;
@@ -27,7 +27,7 @@ static char *shorten_path(char *path, bool is_cut)
 
 	if (!path || (excess <= 0 && !is_cut))
 		return path;
-	shorter = g_strconcat(CUT_MARK, g_utf8_offset_to_pointer(path, MAX(excess, 0)), NULL);
+	shorter = g_strconcat(CUT_MARK, g_utf8_offset_to_pointer(path, MAX(excess, 0)), nullptr);
 	g_free(path);
 	return shorter;
 }
@@ -39,12 +39,12 @@ struct python_code *python_code_parse(const void *record, size_t size)
 	size_t at = sizeof(*header);
 
 	if (size < at)
-		return NULL;
+		return nullptr;
 	for (int part = 0; part < CODE_PART_COUNT; part++) {
 		parts[part] = (const uint8_t *)record + at;
 		at += CODE_PADDED(header->parts[part].copied);
 		if (at > size)
-			return NULL;
+			return nullptr;
 	}
 
 	const struct object_copy *file = &header->parts[CODE_FILE];
@@ -100,7 +100,7 @@ static void fetch_line_table(struct python_code *code, const struct python *pyth
 
 	if (process_read(python_process(python), copy->object + layout->bytes_data, bytes, size) ||
 	    (copy->copied &&
-	     memcmp(bytes, g_bytes_get_data(code->line_table, NULL), copy->copied) != 0))
+	     memcmp(bytes, g_bytes_get_data(code->line_table, nullptr), copy->copied) != 0))
 		return;
 	g_bytes_unref(code->line_table);
 	code->line_table = g_bytes_new_take(g_steal_pointer(&bytes), size);
@@ -148,7 +148,7 @@ int python_code_line(struct python_code *code, int32_t offset)
 	struct line_table table = {
 		.minor = (int)code->header.minor,
 		.first_line = code->header.first_line,
-		.bytes = g_bytes_get_data(code->line_table, NULL),
+		.bytes = g_bytes_get_data(code->line_table, nullptr),
 		.size = g_bytes_get_size(code->line_table),
 		.is_cut = !has_whole_line_table(code),
 	};

@@ -7,7 +7,7 @@
 
 struct python_code {
 	struct code_header header;
-	char *name; /* valid UTF-8, or NULL if it could not be read */
+	char *name; /* valid UTF-8, or nullptr if it could not be read */
 	char *file; /* likewise */
 	GBytes *line_table;
 	bool completed;
@@ -16,7 +16,7 @@ struct python_code {
 	int last_line;
 };
 
-/* From an EVENT_CODE record. NULL if it is malformed. */
+/* From an EVENT_CODE record. nullptr if it is malformed. */
 struct python_code *python_code_parse(const void *record, size_t size);
 void python_code_free(struct python_code *code);
 
@@ -25,7 +25,7 @@ size_t python_code_bytes(const struct python_code *code);
 
 /*
  * Fetches, once, what the record lacks: parts that were too long or paged out, and before 3.11 the
- * qualified name. `python` is NULL if the process cannot be read.
+ * qualified name. `python` is nullptr if the process cannot be read.
  */
 void python_code_complete(struct python_code *code, const struct python *python,
 			  struct qualnames *qualnames);

@@ -15,7 +15,7 @@ struct python_finder *python_finder_new(void)
 {
 	struct python_finder *finder = g_new(struct python_finder, 1);
 
-	finder->other_files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	finder->other_files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr);
 	return finder;
 }
 
@@ -138,7 +138,7 @@ struct search {
 static void try_file(struct search *search, const struct mapping *mapping,
 		     const struct python_symbols *symbols, int status)
 {
-	struct python *found = NULL;
+	struct python *found = nullptr;
 
 	if (status == 0) {
 		found = python_new(search->process, mapping, symbols);
@@ -166,15 +166,15 @@ int python_find(struct python_finder *finder, struct process *process, struct py
 {
 	g_autoptr(GArray) mappings = process_mappings(process);
 	struct search search = {process, mappings, .best_status = PYTHON_ABSENT};
-	struct python_symbols program = {0};
-	const struct mapping *program_code = NULL;
+	struct python_symbols program = {};
+	const struct mapping *program_code = nullptr;
 	int files = 0;
 
 	if (!mappings)
 		return -errno;
 	for (guint i = 0; i < mappings->len && search.best_status != PYTHON_READY; i++) {
 		const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
-		struct python_symbols symbols = {0};
+		struct python_symbols symbols = {};
 		int status;
 
 		if (!mapping->executable || !mapping->inode)

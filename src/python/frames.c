@@ -77,8 +77,8 @@ bool frames_runs(const struct frame_reader *reader, uint64_t frame, const char *
 	const struct python_layout *layout = &reader->offsets->event;
 	uint64_t code = code_of(reader, frame);
 	g_autofree char *name = string_at(reader, code + layout->code_name);
-	g_autofree char *path = NULL;
-	const char *dot = name ? strrchr(name, '.') : NULL;
+	g_autofree char *path = nullptr;
+	const char *dot = name ? strrchr(name, '.') : nullptr;
 
 	if (g_strcmp0(dot ? dot + 1 : name, function) != 0)
 		return false;
@@ -172,7 +172,7 @@ static uint64_t depth_in_exception_table(const struct frame_reader *reader, uint
 	uint64_t table = word_at(reader, code_of(reader, frame) + offsets->code_exception_table);
 	uint64_t size = word_at(reader, table + offsets->event.bytes_size);
 	uint64_t instruction = instruction_of(reader, frame);
-	g_autofree uint8_t *bytes = size > MAX_EXCEPTION_TABLE_BYTES ? NULL : g_malloc(size);
+	g_autofree uint8_t *bytes = size > MAX_EXCEPTION_TABLE_BYTES ? nullptr : g_malloc(size);
 
 	if (!bytes ||
 	    python_heap_read(reader->heap, table + offsets->event.bytes_data, bytes, size))

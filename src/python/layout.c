@@ -21,7 +21,7 @@
 
 #define ROW(field, ...)                                                                            \
 	{offsetof(struct python_offsets, field),                                                   \
-	 sizeof(((struct python_offsets *)NULL)->field),                                           \
+	 sizeof(((struct python_offsets *)nullptr)->field),                                        \
 	 {__VA_ARGS__}},
 
 static const struct row {
@@ -49,7 +49,7 @@ int python_offsets_for(const struct python_build *build, const struct published_
 
 	if (column < 0)
 		return column;
-	*offsets = (struct python_offsets){0};
+	*offsets = (struct python_offsets){};
 	for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
 		uint32_t cell = rows[i].cells[column];
 		uint64_t value = cell % MUTEXES(1);

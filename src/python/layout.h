@@ -1,7 +1,6 @@
 /* Where CPython keeps each field that gilscope reads, for each known build. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

@@ -1,7 +1,6 @@
 /* The three formats in which CPython maps bytecode to source lines. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

@@ -25,7 +25,7 @@ struct python_locks {
 	uint64_t start_ns;
 	/*
 	 * The index, plus 1, of the thread in a `with` block on each lock, or SEVERAL. Keyed by
-	 * the Lock object, or by the interpreter for its import lock. NULL until it is needed.
+	 * the Lock object, or by the interpreter for its import lock. nullptr until it is needed.
 	 */
 	GHashTable *holders;
 };
@@ -197,9 +197,9 @@ static void search_frame(struct search *search, uint64_t frame, int nesting)
 
 static void search_threads(struct python_locks *locks)
 {
-	locks->holders = g_hash_table_new(NULL, NULL);
+	locks->holders = g_hash_table_new(nullptr, nullptr);
 	for (unsigned i = 0; i < locks->threads->len && !is_late(locks); i++) {
-		g_autoptr(GHashTable) given_up = g_hash_table_new(NULL, NULL);
+		g_autoptr(GHashTable) given_up = g_hash_table_new(nullptr, nullptr);
 		g_autoptr(GArray) frames =
 			frames_list(&locks->reader,
 				    g_array_index(locks->threads, struct python_thread, i).tstate);
@@ -234,7 +234,7 @@ static struct python_lock awaited_value(struct python_locks *locks, uint64_t fra
 {
 	g_autoptr(GArray) values = frames_values(&locks->reader, frame);
 	uint64_t around_mutex = wait.parked_on - locks->reader.offsets->object_size;
-	struct python_lock unknown = {0};
+	struct python_lock unknown = {};
 
 	g_array_prepend_val(values, around_mutex);
 	for (unsigned i = 0; i < values->len; i++) {
@@ -265,11 +265,11 @@ struct python_lock python_locks_awaited(struct python_locks *locks,
 					const struct python_thread *thread, uint64_t futex)
 {
 	const struct frame_reader *reader = &locks->reader;
-	g_autoptr(GArray) frames = is_late(locks) ? NULL : frames_list(reader, thread->tstate);
+	g_autoptr(GArray) frames = is_late(locks) ? nullptr : frames_list(reader, thread->tstate);
 	uint64_t top = frames && frames->len ? g_array_index(frames, uint64_t, 0) : 0;
 	uint64_t self = frames_self(reader, top);
 	struct wait wait = {.futex = futex};
-	struct python_lock lock = {0};
+	struct python_lock lock = {};
 
 	if (!top)
 		return lock;

@@ -15,9 +15,9 @@ enum python_lock_kind {
 
 struct python_lock {
 	enum python_lock_kind kind;
-	const struct python_thread *holder; /* NULL unless it is certain */
+	const struct python_thread *holder; /* nullptr unless it is certain */
 	bool holder_gone;		    /* the lock records an owner, which is no live thread */
-	char *module; /* of PYTHON_LOCK_MODULE, or NULL; the caller frees it */
+	char *module; /* of PYTHON_LOCK_MODULE, or nullptr; the caller frees it */
 };
 
 /* One reading of the target's memory, which sees no later change. Borrows python_threads(). */

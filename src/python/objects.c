@@ -35,7 +35,7 @@ struct python_heap *python_heap_new(const struct python *python)
 
 	heap->process = python->process;
 	heap->offsets = &python->offsets;
-	heap->pages = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	heap->pages = g_hash_table_new_full(nullptr, nullptr, nullptr, g_free);
 	return heap;
 }
 
@@ -56,7 +56,7 @@ static const char *load_page(struct python_heap *heap, uint64_t number)
 	page = g_malloc(PAGE);
 	if (process_read(heap->process, number * PAGE, page, PAGE)) {
 		g_free(page);
-		return NULL;
+		return nullptr;
 	}
 	if (g_hash_table_size(heap->pages) >= MAX_PAGES)
 		g_hash_table_remove_all(heap->pages);
@@ -158,14 +158,14 @@ char *python_read_string(struct python_heap *heap, uint64_t object, size_t max_l
 	unsigned int kind;
 	uint64_t data = string_data(heap, object, &kind);
 	uint64_t length = string_length(heap, object);
-	g_autofree void *characters = NULL;
+	g_autofree void *characters = nullptr;
 
 	if (!data)
-		return NULL;
+		return nullptr;
 	length = MIN(length, max_length);
 	characters = g_malloc_n(length + 1, kind);
 	if (python_heap_read(heap, data, characters, length * kind))
-		return NULL;
+		return nullptr;
 	return python_decode_string(characters, length, kind);
 }
 
@@ -219,7 +219,7 @@ static struct table open_table(struct python_heap *heap, uint64_t keys, uint64_t
 static struct table open_dict(struct python_heap *heap, uint64_t dict)
 {
 	if (!(type_flags_of(heap, dict) & IS_DICT))
-		return (struct table){0};
+		return (struct table){};
 	return open_table(heap, python_heap_word(heap, dict + heap->offsets->dict_keys),
 			  python_heap_word(heap, dict + heap->offsets->dict_values));
 }
@@ -229,7 +229,7 @@ static int read_item(struct python_heap *heap, const struct table *table, uint64
 		     struct python_item *item)
 {
 	size_t size = (table->has_hashes ? 3 : 2) * sizeof(uint64_t);
-	uint64_t words[3] = {0};
+	uint64_t words[3] = {};
 	int error = python_heap_read(heap, table->entries + index * size,
 				     words + !table->has_hashes, size);
 

@@ -28,7 +28,7 @@ bool python_type_is(struct python_heap *heap, uint64_t object, const char *name)
  */
 char *python_decode_string(const void *data, size_t length, unsigned int kind);
 
-/* Up to `max_length` characters of a str, decoded as above, or NULL if it is not one. */
+/* Up to `max_length` characters of a str, decoded as above, or nullptr if it is not one. */
 char *python_read_string(struct python_heap *heap, uint64_t object, size_t max_length);
 
 /* Whether the object is a str with this ASCII text. */

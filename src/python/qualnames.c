@@ -48,7 +48,7 @@ struct qualnames *qualnames_new(void)
 	struct qualnames *qualnames = g_new0(struct qualnames, 1);
 
 	qualnames->names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-	qualnames->searched = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	qualnames->searched = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr);
 	return qualnames;
 }
 
@@ -111,13 +111,13 @@ static void name_code(struct search *search, uint64_t code, const char *prefix, 
 		return;
 	search->qualnames->bytes += ENTRY_BYTES + strlen(key) + strlen(prefix) + strlen(name);
 	g_hash_table_insert(search->qualnames->names, g_steal_pointer(&key),
-			    g_strconcat(prefix, name, NULL));
+			    g_strconcat(prefix, name, nullptr));
 
 	bool is_comprehension = name[0] == '<' && !g_str_equal(name, "<lambda>");
 	bool has_locals =
 		python_heap_word(search->heap, code + layout->code_flags) & CODE_IS_FUNCTION;
 	g_autofree char *inner_prefix = g_strconcat(
-		prefix, name, has_locals && !is_comprehension ? ".<locals>." : ".", NULL);
+		prefix, name, has_locals && !is_comprehension ? ".<locals>." : ".", nullptr);
 	uint64_t constants = python_heap_word(search->heap, code + CODE_CONSTANTS), constant;
 
 	for (uint64_t i = 0; (constant = tuple_item(search, constants, i)); i++)
@@ -184,7 +184,7 @@ static void visit(struct search *search, uint64_t object)
 static void search_module(struct qualnames *qualnames, const struct python *python,
 			  uint64_t globals)
 {
-	g_autoptr(GHashTable) visited = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) visited = g_hash_table_new(nullptr, nullptr);
 	struct search search = {
 		.qualnames = qualnames,
 		.layout = &python_runtime(python)->layout,
@@ -216,7 +216,7 @@ const char *qualnames_find(struct qualnames *qualnames, const struct code_place 
 	/* Generated code, such as every dataclass's __init__, shares its place with other code. */
 	if (g_str_equal(place->name, "<module>") ||
 	    (place->file[0] == '<' && !g_str_has_prefix(place->file, "<frozen ")))
-		return NULL;
+		return nullptr;
 
 	g_autofree char *key = place_key(place);
 

@@ -15,8 +15,9 @@ struct qualnames *qualnames_new(void);
 void qualnames_free(struct qualnames *qualnames);
 
 /*
- * Such as "Class.method", or NULL. A place that is not known yet is looked for among the functions
- * and classes in the dict `globals`, unless `python` is NULL. The name lasts until the next call.
+ * Such as "Class.method", or nullptr. A place that is not known yet is looked for among the
+ * functions and classes in the dict `globals`, unless `python` is nullptr. The name lasts until the
+ * next call.
  */
 const char *qualnames_find(struct qualnames *qualnames, const struct code_place *place,
 			   const struct python *python, uint64_t globals);

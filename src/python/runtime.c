@@ -149,8 +149,8 @@ static enum python_status load_with_any_libc(struct python *python, struct pytho
 
 int python_load(struct python *python)
 {
-	struct published_offsets published = {0};
-	struct python_build build = {0};
+	struct published_offsets published = {};
+	struct python_build build = {};
 	enum python_status status;
 	int error = 0;
 

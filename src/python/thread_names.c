@@ -28,7 +28,7 @@ static bool is_os_thread(const struct python *python, uint64_t thread_id)
  */
 static uint64_t main_thread_id(const struct python *python, uint64_t interpreter, uint64_t key)
 {
-	g_autoptr(GArray) tstates = NULL;
+	g_autoptr(GArray) tstates = nullptr;
 
 	if (is_os_thread(python, key))
 		return key;
@@ -66,7 +66,7 @@ static void add_names(const struct python *python, struct python_heap *heap, uin
 /* The main interpreter comes last, so its name for a thread wins. */
 GHashTable *python_thread_names(struct python *python)
 {
-	GHashTable *names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	GHashTable *names = g_hash_table_new_full(nullptr, nullptr, nullptr, g_free);
 	g_autoptr(GArray) interpreters = python_interpreters(python);
 	struct python_heap *heap = python_heap_new(python);
 	uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);

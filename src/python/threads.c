@@ -9,7 +9,7 @@
 
 GArray *python_interpreters(const struct python *python)
 {
-	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) seen = g_hash_table_new(nullptr, nullptr);
 	GArray *interpreters = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 	uint64_t link = python->symbols.runtime + python->offsets.runtime_interpreters;
 	uint64_t interpreter;
@@ -50,7 +50,7 @@ static bool append_tstates(const struct python *python, uint64_t interpreter, un
 	size_t size =
 		MAX(offsets->tstate_next, MAX(layout->tstate_interp, layout->tstate_thread_id)) +
 		sizeof(uint64_t);
-	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) seen = g_hash_table_new(nullptr, nullptr);
 	uint64_t address = python_read_pointer(python, interpreter + offsets->interp_threads);
 	char bytes[MAX_TSTATE_PREFIX];
 
@@ -108,7 +108,7 @@ GArray *python_threads(const struct python *python)
 	g_autoptr(GArray) tstates = python_tstates(python, MAX_TSTATES);
 	GArray *threads = g_array_new(FALSE, FALSE, sizeof(struct python_thread));
 	uint64_t interpreter = 0, gil = 0;
-	struct gil_head head = {0};
+	struct gil_head head = {};
 
 	for (guint i = 0; i < tstates->len; i++) {
 		const struct python_tstate *tstate =

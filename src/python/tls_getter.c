@@ -38,7 +38,7 @@ GArray *tls_getter_offsets_x86(const struct process *process, uint64_t address, 
 		ABSOLUTE = 0x25
 	};
 	GArray *offsets = g_array_new(FALSE, FALSE, sizeof(int64_t));
-	uint8_t code[MAX_CODE + 8] = {0};
+	uint8_t code[MAX_CODE + 8] = {};
 
 	size = MIN(size, MAX_CODE);
 	if (process_read(process, address, code, size))
@@ -70,7 +70,7 @@ GArray *tls_getter_offsets_arm64(const struct process *process, uint64_t address
 		FRAME_POINTER = 29
 	};
 	GArray *offsets = g_array_new(FALSE, FALSE, sizeof(int64_t));
-	uint32_t code[MAX_CODE / sizeof(uint32_t)] = {0};
+	uint32_t code[MAX_CODE / sizeof(uint32_t)] = {};
 	uint64_t sum = 0, loaded = 0;
 
 	if (process_read(process, address, code, MIN(size, sizeof(code))))

@@ -54,7 +54,7 @@ static struct occurrences search_block(const struct python *python, uint64_t blo
 {
 	int count = (int)MIN(size / sizeof(uint64_t), MAX_TLS_WORDS);
 	struct occurrences found = {.block = block};
-	uint64_t words[MAX_TLS_WORDS] = {0};
+	uint64_t words[MAX_TLS_WORDS] = {};
 	size_t first = MIN(count * sizeof(*words), sizeof(words) - block % sizeof(words));
 
 	/* The range is within two pages, of which either may be unmapped. */
@@ -119,7 +119,7 @@ static int32_t choose_variable(const struct python *python, const struct occurre
 			       uint64_t thread_pointer)
 {
 	const struct elf_range *getter = &python->symbols.tstate_getter;
-	g_autoptr(GArray) used = NULL;
+	g_autoptr(GArray) used = nullptr;
 	int32_t offset;
 
 	if (seen->count <= 1)
@@ -135,7 +135,7 @@ static int path_by_variable(struct python *python, uint64_t thread_pointer, uint
 	struct tstate_path *path = &python->runtime.tstate_path;
 	uint64_t nearby =
 		thread_pointer - (python->runtime.thread_id_offset ? 0 : STATIC_TLS_REACH);
-	struct occurrences seen = {0};
+	struct occurrences seen = {};
 	int module = search_modules(python, thread_pointer, tstate, &seen);
 	int32_t offset;
 

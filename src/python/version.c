@@ -42,7 +42,7 @@ static int decode_banner(struct python *python, const char *text, struct python_
 	    length >= sizeof(python->version) || !strchr(text, '(') || !strchr(text, '['))
 		return -EAGAIN;
 	g_strlcpy(python->version, text, length + 1);
-	build->minor = (int)g_ascii_strtoull(text + 2, NULL, 10);
+	build->minor = (int)g_ascii_strtoull(text + 2, nullptr, 10);
 	return text[0] == '3' && !strpbrk(python->version, "ab") ? 0 : -ENOTSUP;
 }
 

@@ -9,7 +9,7 @@
 struct cursor {
 	const struct fields *fields;
 	const Recording__Block *block;
-	const Recording__Column **columns; /* by field; NULL if it is absent */
+	const Recording__Column **columns; /* by field; nullptr if it is absent */
 	size_t rows[EVENT_TYPE_COUNT];
 	uint64_t last_time_ns[EVENT_TYPE_COUNT];
 };
@@ -88,7 +88,7 @@ static bool load_string(struct decoder *decoder, struct cursor *cursor, struct t
 	if (row >= cursor->block->n_strings)
 		return fail(decoder, "count of strings");
 	event->string = cursor->block->strings[row];
-	if (strlen(event->string) > MAX_STRING_SIZE || !g_utf8_validate(event->string, -1, NULL))
+	if (strlen(event->string) > MAX_STRING_SIZE || !g_utf8_validate(event->string, -1, nullptr))
 		return fail(decoder, "string");
 	return true;
 }
@@ -172,12 +172,12 @@ static bool decode(struct decoder *decoder, const Recording__Block *block, bool 
 
 bool decoder_add(struct decoder *decoder, const void *message, size_t size, bool ends_segment)
 {
-	Recording__Block *block = recording__block__unpack(NULL, size, message);
+	Recording__Block *block = recording__block__unpack(nullptr, size, message);
 	bool valid;
 
 	if (!block)
 		return fail(decoder, "message");
 	valid = decode(decoder, block, ends_segment);
-	recording__block__free_unpacked(block, NULL);
+	recording__block__free_unpacked(block, nullptr);
 	return valid;
 }

@@ -17,7 +17,7 @@
 
 static int make_directory(const char *path)
 {
-	g_autofree char *whole = g_canonicalize_filename(path, NULL);
+	g_autofree char *whole = g_canonicalize_filename(path, nullptr);
 	g_autofree char *parent_path = g_path_get_dirname(whole),
 			*name = g_path_get_basename(whole);
 	int fd, parent = output_open_directory(parent_path);
@@ -52,9 +52,9 @@ int directory_open(const char *path)
 
 bool directory_may_open(const char *path)
 {
-	g_autofree char *whole = g_canonicalize_filename(path, NULL);
+	g_autofree char *whole = g_canonicalize_filename(path, nullptr);
 	g_autofree char *parent = g_path_get_dirname(whole),
-			*inside = g_build_filename(path, ".", NULL);
+			*inside = g_build_filename(path, ".", nullptr);
 
 	return !eaccess(inside, W_OK) || (errno == ENOENT && !eaccess(parent, W_OK));
 }
@@ -88,9 +88,9 @@ static off_t size_if_own(int directory, const char *name)
 
 int directory_trim(int directory, uint64_t size, const char *spared)
 {
-	g_autoptr(GRegex) pattern = g_regex_new(NAME_PATTERN, G_REGEX_RAW, 0, NULL);
+	g_autoptr(GRegex) pattern = g_regex_new(NAME_PATTERN, G_REGEX_RAW, 0, nullptr);
 	struct dirent **entries;
-	int count = scandirat(directory, ".", &entries, NULL, alphasort), error = 0;
+	int count = scandirat(directory, ".", &entries, nullptr, alphasort), error = 0;
 	uint64_t total;
 
 	if (count < 0)
@@ -98,7 +98,7 @@ int directory_trim(int directory, uint64_t size, const char *spared)
 	total = MAX(size_if_own(directory, spared), 0);
 	while (count--) {
 		const char *name = entries[count]->d_name;
-		bool counts = g_regex_match(pattern, name, 0, NULL) && strcmp(name, spared) != 0;
+		bool counts = g_regex_match(pattern, name, 0, nullptr) && strcmp(name, spared) != 0;
 		off_t own = counts ? size_if_own(directory, name) : -1;
 
 		total += MAX(own, 0);

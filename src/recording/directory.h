@@ -1,7 +1,6 @@
 /* The flight recorder's directory: how its files are named, and which of them may be removed. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 /* Opens it for listing, and makes it if only the last name is missing. Reports its own failures. */

@@ -12,26 +12,17 @@
 /* 36 years of thread time in each state, so that no sum of all of them overflows. */
 #define MAX_AMOUNT (1ULL << 60)
 
-#define MEMBER(member) (((struct trace_event *)NULL)->member)
-#define HIGHEST(value) _Generic(value, bool : 1, uint64_t : UINT64_MAX, default : UINT32_MAX)
+#define MEMBER(member) (((struct trace_event *)nullptr)->member)
+#define HIGHEST(value) _Generic(value, bool: 1, uint64_t: UINT64_MAX, default: UINT32_MAX)
 
 #define ENTRY(member, element, kind, most)                                                         \
-	{                                                                                          \
-		{#member,                                                                          \
-		 0,                                                                                \
-		 offsetof(struct trace_event, member),                                             \
-		 sizeof(element),                                                                  \
-		 _Generic(element, int32_t                                                         \
-			  : true, default                                                          \
-			  : false),                                                                \
-		 kind,                                                                             \
-		 most},                                                                            \
-			sizeof(MEMBER(member))                                                     \
-	}
+	{{#member, 0, offsetof(struct trace_event, member), sizeof(element),                       \
+	  _Generic(element, int32_t: true, default: false), kind, most},                           \
+	 sizeof(MEMBER(member))}
 #define NUMBER(member) ENTRY(member, MEMBER(member), FIELD_NUMBER, HIGHEST(MEMBER(member)))
 #define AMOUNT(member) ENTRY(member, MEMBER(member), FIELD_AMOUNT, MAX_AMOUNT)
 #define AMOUNTS(member) ENTRY(member, MEMBER(member)[0], FIELD_AMOUNT, MAX_AMOUNT)
-#define BELOW(member, count) ENTRY(member, MEMBER(member), FIELD_NUMBER, (count)-1)
+#define BELOW(member, count) ENTRY(member, MEMBER(member), FIELD_NUMBER, (count) - 1)
 #define TIME(member) ENTRY(member, MEMBER(member), FIELD_TIME, MAX_TIME_NS)
 #define STRING(member) ENTRY(member, MEMBER(member), FIELD_STRING, 0)
 #define FRAME(member) ENTRY(member, MEMBER(member), FIELD_FRAME, 0)

@@ -24,7 +24,7 @@
 #define FILE_MODE 0644
 
 struct file {
-	char *name; /* NULL if no file is open */
+	char *name; /* nullptr if no file is open */
 	char *path;
 	int directory;
 	int fd;
@@ -50,7 +50,7 @@ static void close_file(struct file *file)
 	}
 	g_free(file->name);
 	g_free(file->path);
-	*file = (struct file){0};
+	*file = (struct file){};
 }
 
 int flight_new(const struct flight_options *options, struct flight **result)
@@ -176,7 +176,7 @@ static int start_file(struct flight *flight)
 	if (file->directory < 0)
 		return file->directory;
 	file->name = directory_new_name();
-	file->path = g_build_filename(flight->options.directory, file->name, NULL);
+	file->path = g_build_filename(flight->options.directory, file->name, nullptr);
 	file->fd = openat(file->directory, file->name, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC,
 			  FILE_MODE);
 	if (file->fd >= 0 && fchown(file->fd, invoker_uid(), invoker_gid()))
@@ -210,10 +210,10 @@ const char *flight_save(struct flight *flight)
 	bool shares;
 
 	if (!flight->recent.segments.length)
-		return NULL;
+		return nullptr;
 	shares = can_grow(flight) && file->end_ns - file->start_ns < longest_ns;
 	if (shares ? unsaved_size(flight) && append_unsaved(flight) : start_file(flight))
-		return NULL;
+		return nullptr;
 	flight->failing = false;
 	flight->follow_until_ns = file->end_ns + AFTERMATH_NS;
 	tell_shortened(flight);

@@ -20,6 +20,6 @@ void flight_add(void *flight, const struct trace_event *event);
 
 /*
  * Saves the segments that have ended. Returns the path of a whole recording that has them, which
- * holds until the next call; or NULL, after saying why unless the last call failed too.
+ * holds until the next call; or nullptr, after saying why unless the last call failed too.
  */
 const char *flight_save(struct flight *flight);

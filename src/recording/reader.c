@@ -40,7 +40,7 @@ static bool take(struct reader *reader, void *bytes, size_t size)
 
 static bool read_file_header(struct reader *reader)
 {
-	struct file_header header = {0};
+	struct file_header header = {};
 	bool whole = take(reader, &header, sizeof(header));
 
 	if (!reader->outcome.error &&

@@ -87,7 +87,7 @@ static void close_block(struct recording_writer *writer, bool ends_segment)
 	unsigned count = column_count(writer->fields);
 	g_autofree Recording__Column *columns = g_new(Recording__Column, count);
 	g_autofree Recording__Column **used = g_new(Recording__Column *, count);
-	g_autofree uint8_t *message = NULL;
+	g_autofree uint8_t *message = nullptr;
 	Recording__Block block = RECORDING__BLOCK__INIT;
 
 	block.types = (ProtobufCBinaryData){writer->types->len, writer->types->data};

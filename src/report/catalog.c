@@ -38,7 +38,7 @@ static uint32_t index_of(GPtrArray *entries, GHashTable *indexes, void *entry)
 {
 	void *index;
 
-	if (g_hash_table_lookup_extended(indexes, entry, NULL, &index)) {
+	if (g_hash_table_lookup_extended(indexes, entry, nullptr, &index)) {
 		g_free(entry);
 		return GPOINTER_TO_UINT(index);
 	}

@@ -3,5 +3,5 @@
 
 #include "model/report.h"
 
-/* A sentence on which stops have sampled stacks; NULL if every stop has its own. Free it. */
+/* A sentence on which stops have sampled stacks; nullptr if every stop has its own. Free it. */
 char *caveats_sampled_stops(const struct report *report);

@@ -21,7 +21,7 @@ static void write_run(FILE *out, const struct diff *diff, enum run run)
 	g_autofree char *subject = flame_words_subject(diff->runs[run]->report);
 	g_autofree char *period = flame_words_period(diff->runs[run]->report);
 	g_autofree char *headline = why_words_headline(diff->runs[run]);
-	uint64_t parts[TONE_COUNT] = {0};
+	uint64_t parts[TONE_COUNT] = {};
 
 	for (int state = 0; state < STATE_COUNT && longest > 0; state++)
 		parts[state] = (uint64_t)(diff->tone_rate[run][state] / longest * NS_PER_SECOND);
@@ -155,5 +155,5 @@ void diff_html_write(FILE *out, const struct diff *diff)
 				diff->runs[BEFORE]->report->settings.sample_hz,
 				diff->runs[AFTER]->report->settings.sample_hz));
 	html_page_write_notes(out, notes);
-	html_page_end(&page, set, diff->origins, NULL);
+	html_page_end(&page, set, diff->origins, nullptr);
 }

@@ -12,8 +12,8 @@ static const char *const run_keys[RUN_COUNT] = {"before", "after"};
 
 static void put_function(struct json *json, const struct frame *frame)
 {
-	json_put_text(json, "function", frame ? frame->function : NULL);
-	json_put_text(json, "file", frame ? frame->file : NULL);
+	json_put_text(json, "function", frame ? frame->function : nullptr);
+	json_put_text(json, "file", frame ? frame->file : nullptr);
 }
 
 static void put_run(struct json *json, const char *key, const struct diagnosis *run)
@@ -30,7 +30,7 @@ static void put_run(struct json *json, const char *key, const struct diagnosis *
 
 static void put_finding(struct json *json, const struct finding_change *change)
 {
-	json_begin_object(json, NULL);
+	json_begin_object(json, nullptr);
 	json_put_text(json, "status", diff_status_name(change->status));
 	json_put_text(json, "kind", finding_kind_name(diff_latest(change)->kind));
 	put_function(json, diff_latest(change)->culprits.top[0].frame);
@@ -44,7 +44,7 @@ static void put_finding(struct json *json, const struct finding_change *change)
 
 static void put_change(struct json *json, const struct function_change *change)
 {
-	json_begin_object(json, NULL);
+	json_begin_object(json, nullptr);
 	put_function(json, change->frame);
 	json_put_text(json, "state", why_json_state_name(change->state));
 	for (int run = 0; run < RUN_COUNT; run++)
@@ -59,10 +59,10 @@ void diff_json_write(FILE *out, const struct diff *diff)
 {
 	g_autofree char *headline = diff_words_headline(diff);
 	g_autofree char *detail = diff_words_detail(diff);
-	g_autofree char *verdict = g_strjoin(" ", headline, detail, NULL);
+	g_autofree char *verdict = g_strjoin(" ", headline, detail, nullptr);
 	struct json json = {.out = out};
 
-	json_begin_object(&json, NULL);
+	json_begin_object(&json, nullptr);
 	json_put_uint(&json, "schema", 1);
 	json_put_text(&json, "verdict", verdict);
 	for (int run = 0; run < RUN_COUNT; run++)

@@ -65,7 +65,7 @@ static void add_findings(GString *page, const struct diff *diff)
 static void add_functions(GString *page, const struct diff *diff)
 {
 	g_autoptr(GPtrArray) rows = diff_words_functions(diff, MAX_CHANGES);
-	const char *heading = NULL;
+	const char *heading = nullptr;
 
 	for (unsigned i = 0; i < rows->len; i++) {
 		static const char *const headings[] = {"Functions whose time moved most",
@@ -88,7 +88,7 @@ void diff_text_write(FILE *out, const struct diff *diff)
 	g_autofree char *headline = diff_words_headline(diff);
 	g_autofree char *detail = diff_words_detail(diff);
 	g_autoptr(GPtrArray) notes = diff_words_notes(diff);
-	g_autoptr(GString) page = g_string_new(NULL);
+	g_autoptr(GString) page = g_string_new(nullptr);
 
 	paragraph_add(page, "", "%s", headline);
 	paragraph_add(page, "", "%s", detail);

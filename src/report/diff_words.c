@@ -106,7 +106,7 @@ static void add_status(GString *text, const struct diff *diff, enum finding_stat
 
 char *diff_words_headline(const struct diff *diff)
 {
-	GString *text = g_string_new(NULL);
+	GString *text = g_string_new(nullptr);
 
 	for (int status = 0; status < STATUS_COUNT; status++)
 		add_status(text, diff, status);
@@ -150,8 +150,8 @@ GPtrArray *diff_words_functions(const struct diff *diff, unsigned max_changes)
 char *diff_words_detail(const struct diff *diff)
 {
 	g_autoptr(GPtrArray) rows = diff_words_functions(diff, 1);
-	const struct function_change *change = rows->len ? rows->pdata[0] : NULL;
-	g_autofree char *place = NULL;
+	const struct function_change *change = rows->len ? rows->pdata[0] : nullptr;
+	g_autofree char *place = nullptr;
 
 	if (!change || change->idle || diff_is_within_error(change))
 		return g_strdup("Every change in a function's working time is within sampling "

@@ -48,10 +48,10 @@ static void put_thread(struct json *json, const struct dump *dump,
 		[DUMP_STOPPED] = "stopped",
 		[DUMP_EXITED] = "exited",
 	};
-	g_autofree char *syscall = thread->syscall >= 0 ? syscall_name(thread->syscall) : NULL;
+	g_autofree char *syscall = thread->syscall >= 0 ? syscall_name(thread->syscall) : nullptr;
 	bool has_gil = process->gils->len, readable = process->runtime <= DUMP_GIL_DISABLED;
 
-	json_begin_object(json, NULL);
+	json_begin_object(json, nullptr);
 	json_put_int(json, "tid", thread->tid);
 	json_put_text(json, "name", thread->name);
 	json_put_text(json, "state", states[thread->state]);
@@ -75,9 +75,9 @@ static void put_deadlocks(struct json *json, const struct dump_process *process)
 	for (unsigned deadlock = 1; deadlock <= process->deadlocks; deadlock++) {
 		g_autoptr(GPtrArray) threads = dump_deadlock_threads(process, deadlock);
 
-		json_begin_array(json, NULL);
+		json_begin_array(json, nullptr);
 		for (unsigned i = 0; i < threads->len; i++)
-			json_put_int(json, NULL,
+			json_put_int(json, nullptr,
 				     ((const struct dump_thread *)threads->pdata[i])->tid);
 		json_end_array(json);
 	}
@@ -93,7 +93,7 @@ static void put_process(struct json *json, const struct dump *dump,
 		[DUMP_STARTING] = "starting",
 	};
 
-	json_begin_object(json, NULL);
+	json_begin_object(json, nullptr);
 	json_put_int(json, "pid", process->pid);
 	json_put_text(json, "comm", process->comm);
 	json_put_text(json, "python", process->python);
@@ -112,7 +112,7 @@ void dump_json_write(FILE *out, const struct dump *dump)
 {
 	struct json json = {.out = out};
 
-	json_begin_object(&json, NULL);
+	json_begin_object(&json, nullptr);
 	json_put_uint(&json, "schema", 1);
 	json_put_uint(&json, "unix_ns", dump->unix_ns);
 	json_begin_array(&json, "processes");

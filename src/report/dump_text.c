@@ -58,7 +58,7 @@ static void write_lock(FILE *out, const struct dump_process *process,
 	};
 	const struct dump_wait *wait = &thread->wait;
 	const struct dump_thread *holder =
-		wait->holder == NO_THREAD ? NULL : dump_thread_at(process, wait->holder);
+		wait->holder == NO_THREAD ? nullptr : dump_thread_at(process, wait->holder);
 	g_autofree char *module = text_printable(wait->resource ?: "");
 
 	if (wait->lock == DUMP_LOCK_GIL)
@@ -191,7 +191,7 @@ static void write_deadlock(FILE *out, const struct origins *origins,
 	for (unsigned i = 0; i < threads->len; i++) {
 		const struct dump_thread *thread = threads->pdata[i];
 		const struct frame *frame = culprits_of_stack(origins, thread->stack).frame;
-		g_autofree char *place = frame ? why_words_place(frame) : NULL;
+		g_autofree char *place = frame ? why_words_place(frame) : nullptr;
 
 		fputs("    ", out);
 		stack_list_write_thread(out, thread->name, thread->tid);
@@ -267,7 +267,7 @@ static void write_process(FILE *out, const struct dump *dump, const struct origi
 
 void dump_text_write(FILE *out, const struct dump *dump)
 {
-	struct origins *origins = origins_new(dump->stacks, NULL);
+	struct origins *origins = origins_new(dump->stacks, nullptr);
 
 	for (unsigned i = 0; i < dump->processes->len; i++)
 		write_process(out, dump, origins, dump->processes->pdata[i]);

@@ -20,7 +20,7 @@ static unsigned number_of(struct numbering *numbering, const void *item)
 {
 	void *number;
 
-	if (g_hash_table_lookup_extended(numbering->numbers, item, NULL, &number))
+	if (g_hash_table_lookup_extended(numbering->numbers, item, nullptr, &number))
 		return GPOINTER_TO_UINT(number);
 	g_hash_table_insert(numbering->numbers, (void *)item,
 			    GUINT_TO_POINTER(numbering->items->len));
@@ -32,7 +32,7 @@ static void put_printable(struct json *json, const char *text)
 {
 	g_autofree char *printable = text_printable(text);
 
-	json_put_text(json, NULL, printable);
+	json_put_text(json, nullptr, printable);
 }
 
 static void put_tree(struct json *json, const struct flame *tree, const struct stack_table *stacks,
@@ -40,18 +40,18 @@ static void put_tree(struct json *json, const struct flame *tree, const struct s
 {
 	uint64_t total_ns = NS_PER_US / 2;
 
-	json_begin_object(json, NULL);
+	json_begin_object(json, nullptr);
 	json_begin_array(json, "nodes");
 	for (unsigned i = 0; i < tree->nodes->len; i++) {
 		const struct flame_node *node = flame_node(tree, i);
 
-		json_put_uint(json, NULL, node->parent);
+		json_put_uint(json, nullptr, node->parent);
 		if (node->frame == FLAME_ROOT || node->frame == FLAME_THIN)
-			json_put_int(json, NULL, i ? THIN_NUMBER : ROOT_NUMBER);
+			json_put_int(json, nullptr, i ? THIN_NUMBER : ROOT_NUMBER);
 		else
-			json_put_uint(json, NULL,
+			json_put_uint(json, nullptr,
 				      number_of(frames, stack_table_frame(stacks, node->frame)));
-		json_put_uint(json, NULL, node->cell_count);
+		json_put_uint(json, nullptr, node->cell_count);
 	}
 	json_end_array(json);
 	json_begin_array(json, "cells");
@@ -61,8 +61,8 @@ static void put_tree(struct json *json, const struct flame *tree, const struct s
 
 		/* Rounding the running total keeps the time of cells under a microsecond. */
 		total_ns += cell->ns;
-		json_put_uint(json, NULL, cell->group);
-		json_put_uint(json, NULL, total_ns / NS_PER_US - written_us);
+		json_put_uint(json, nullptr, cell->group);
+		json_put_uint(json, nullptr, total_ns / NS_PER_US - written_us);
 	}
 	json_end_array(json);
 	json_put_fixed(json, "merged", tree->widest_merged_ns, 3);
@@ -83,7 +83,7 @@ const char *flame_json_style(const struct origins *origins, const struct frame *
 
 static void put_frames(struct json *json, const GPtrArray *frames, const struct origins *origins)
 {
-	g_autoptr(GHashTable) numbers = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) numbers = g_hash_table_new(nullptr, nullptr);
 	g_autoptr(GPtrArray) paths = g_ptr_array_new();
 	struct numbering files = {numbers, paths};
 
@@ -91,11 +91,11 @@ static void put_frames(struct json *json, const GPtrArray *frames, const struct 
 	for (unsigned i = 0; i < frames->len; i++) {
 		const struct frame *frame = frames->pdata[i];
 
-		json_begin_array(json, NULL);
+		json_begin_array(json, nullptr);
 		put_printable(json, frame->function);
-		json_put_uint(json, NULL, number_of(&files, frame->file));
-		json_put_int(json, NULL, frame->line);
-		json_put_text(json, NULL, flame_json_style(origins, frame));
+		json_put_uint(json, nullptr, number_of(&files, frame->file));
+		json_put_int(json, nullptr, frame->line);
+		json_put_text(json, nullptr, flame_json_style(origins, frame));
 		json_end_array(json);
 	}
 	json_end_array(json);
@@ -103,7 +103,7 @@ static void put_frames(struct json *json, const GPtrArray *frames, const struct 
 	for (unsigned i = 0; i < paths->len; i++) {
 		g_autofree char *brief = modules_short_path(paths->pdata[i]);
 
-		json_begin_array(json, NULL);
+		json_begin_array(json, nullptr);
 		put_printable(json, brief);
 		put_printable(json, paths->pdata[i]);
 		json_end_array(json);
@@ -117,7 +117,7 @@ static void put_owners(struct json *json, const struct flame_owners *owners)
 	for (unsigned i = 0; owners && i < owners->list->len; i++) {
 		g_autofree char *name = flame_words_owner(flame_owner(owners, i));
 
-		json_begin_object(json, NULL);
+		json_begin_object(json, nullptr);
 		json_put_text(json, "name", name);
 		json_put_uint(json, "process", flame_owner(owners, i)->process_owner);
 		json_end_object(json);
@@ -128,17 +128,17 @@ static void put_owners(struct json *json, const struct flame_owners *owners)
 void flame_json_write(FILE *out, const GPtrArray *set, const struct origins *origins,
 		      const struct flame_owners *owners)
 {
-	g_autoptr(GHashTable) numbers = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) numbers = g_hash_table_new(nullptr, nullptr);
 	g_autoptr(GPtrArray) used = g_ptr_array_new();
 	struct numbering frames = {numbers, used};
 	struct json json = {.out = out};
 
-	json_begin_object(&json, NULL);
+	json_begin_object(&json, nullptr);
 	json_begin_array(&json, "graphs");
 	for (unsigned i = 0; i < set->len; i++) {
 		const struct flame_graph *graph = set->pdata[i];
 
-		json_begin_object(&json, NULL);
+		json_begin_object(&json, nullptr);
 		json_put_text(&json, "id", graph->id);
 		json_put_text(&json, "title", graph->title);
 		json_put_text(&json, "about", graph->about);

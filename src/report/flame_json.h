@@ -5,7 +5,7 @@
 
 #include "analysis/flame_owners.h"
 
-/* `set` must be built from the stacks of `origins`. `owners` may be NULL. */
+/* `set` must be built from the stacks of `origins`. `owners` may be nullptr. */
 void flame_json_write(FILE *out, const GPtrArray *set, const struct origins *origins,
 		      const struct flame_owners *owners);
 

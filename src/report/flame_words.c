@@ -53,7 +53,7 @@ const char *flame_words_about(const struct report *report, enum view view)
 char *flame_words_owner(const struct flame_owner *owner)
 {
 	uint64_t count = owner->sum.folded;
-	g_autofree char *name = NULL, *brief = NULL;
+	g_autofree char *name = nullptr, *brief = nullptr;
 
 	switch (owner->kind) {
 	case OWNER_NO_THREAD:
@@ -74,8 +74,8 @@ char *flame_words_owner(const struct flame_owner *owner)
 char *flame_words_subject(const struct report *report)
 {
 	unsigned count = report->processes->len;
-	const struct process_report *first = count ? report->processes->pdata[0] : NULL;
-	g_autofree char *command = NULL;
+	const struct process_report *first = count ? report->processes->pdata[0] : nullptr;
+	g_autofree char *command = nullptr;
 
 	if (!first)
 		return g_strdup("no process");

@@ -8,7 +8,7 @@
 
 /* Its names are interned. It has no copy of its frames, which would take gigabytes in all. */
 struct line {
-	const char *process; /* NULL if it is left out */
+	const char *process; /* nullptr if it is left out */
 	const char *head;    /* the thread or, without one, the outermost frame */
 	uint32_t stack;
 	bool has_thread;
@@ -66,7 +66,7 @@ static int compare_stacks(struct folder *folder, uint32_t left, uint32_t right)
 	const struct stack_table *stacks = folder->profile->stacks;
 	uint32_t a = cut_to_depth(folder, left, folder->depths[right]);
 	uint32_t b = cut_to_depth(folder, right, folder->depths[left]);
-	const char *a_name = NULL, *b_name = NULL;
+	const char *a_name = nullptr, *b_name = nullptr;
 
 	for (; a != b; a = stack_parent(stacks, a), b = stack_parent(stacks, b)) {
 		const char *names[] = {innermost_name(folder, a), innermost_name(folder, b)};

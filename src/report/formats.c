@@ -72,7 +72,7 @@ static bool ends_in(const char *path, const char *suffix)
 
 const struct format *format_at(size_t index)
 {
-	return index < G_N_ELEMENTS(formats) ? &formats[index] : NULL;
+	return index < G_N_ELEMENTS(formats) ? &formats[index] : nullptr;
 }
 
 const struct format *format_named(const char *name)
@@ -80,7 +80,7 @@ const struct format *format_named(const char *name)
 	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
 		if (!g_ascii_strcasecmp(name, formats[i].name))
 			return &formats[i];
-	return NULL;
+	return nullptr;
 }
 
 const char *format_substitute(const char *path)
@@ -89,7 +89,7 @@ const char *format_substitute(const char *path)
 	    ends_in(path, ".speedscope.json.gz"))
 		return "gilscope does not write speedscope's own format, but speedscope opens a "
 		       "file whose name ends in .folded";
-	return NULL;
+	return nullptr;
 }
 
 const struct format *format_of_path(const char *path)
@@ -97,17 +97,17 @@ const struct format *format_of_path(const char *path)
 	if (output_descriptor(path) >= 0)
 		return format_named("folded");
 	if (format_substitute(path))
-		return NULL;
+		return nullptr;
 	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
 		for (const char *const *suffix = formats[i].suffixes; *suffix; suffix++)
 			if (ends_in(path, *suffix))
 				return &formats[i];
-	return NULL;
+	return nullptr;
 }
 
 static char *list_formats(bool by_suffix)
 {
-	GString *text = g_string_new(NULL);
+	GString *text = g_string_new(nullptr);
 
 	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++) {
 		if (i)

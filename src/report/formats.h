@@ -20,12 +20,13 @@ struct format {
 	const char *how_to_open;
 };
 
-/* Each returns NULL if there is no such format. "-" is folded stacks. */
+/* Each returns nullptr if there is no such format. "-" is folded stacks. */
 const struct format *format_at(size_t index);
 const struct format *format_named(const char *name);
 const struct format *format_of_path(const char *path);
 
-/* If the name is that of a format that gilscope does not write, what to do instead; else NULL. */
+/* If the name is that of a format that gilscope does not write, what to do instead; else nullptr.
+ */
 const char *format_substitute(const char *path);
 
 /* For messages: "folded, gecko or pprof", and ".folded, .json or .pb.gz". The caller frees them. */

@@ -98,7 +98,7 @@ static void write_categories(struct gecko_writer *writer)
 
 	json_begin_array(json, "categories");
 	for (size_t i = 0; i < G_N_ELEMENTS(categories); i++) {
-		json_begin_object(json, NULL);
+		json_begin_object(json, nullptr);
 		json_put_text(json, "name", categories[i][0]);
 		json_put_text(json, "color", categories[i][1]);
 		json_put_literal(json, "subcategories", "[\"Other\"]");
@@ -109,7 +109,7 @@ static void write_categories(struct gecko_writer *writer)
 
 static void write_note(struct json *json, const char *label, const char *text)
 {
-	json_begin_object(json, NULL);
+	json_begin_object(json, nullptr);
 	json_put_text(json, "label", label);
 	json_put_text(json, "format", "string");
 	json_put_text(json, "value", text);
@@ -135,7 +135,7 @@ static void write_notes(struct gecko_writer *writer)
 	struct json *json = writer->json;
 
 	json_begin_array(json, "extra");
-	json_begin_object(json, NULL);
+	json_begin_object(json, nullptr);
 	json_put_text(json, "label", "gilscope");
 	json_begin_array(json, "entries");
 	write_note(json, "GIL holds", describe_holds(writer->report, writer->timeline));
@@ -174,7 +174,7 @@ static void write_meta(struct gecko_writer *writer, const struct rows *rows)
 	json_begin_array(json, "initialVisibleThreads");
 	for (guint i = 0; i < rows->all->len; i++)
 		if (g_array_index(rows->all, struct row, i).visible)
-			json_put_uint(json, NULL, i);
+			json_put_uint(json, nullptr, i);
 	json_end_array(json);
 	write_categories(writer);
 	gecko_write_marker_schemas(writer);
@@ -224,7 +224,7 @@ static void write_thread(struct gecko_writer *writer, const struct rows *rows,
 
 	if (thread->folded)
 		track.marker_count = 0;
-	json_begin_object(writer->json, NULL);
+	json_begin_object(writer->json, nullptr);
 	write_identity(writer->json, row);
 	gecko_put_time(writer, "registerTime", pieces->len ? piece_at(pieces, 0)->start_ns : 0);
 	if (thread->exited && pieces->len)
@@ -240,7 +240,7 @@ static void write_profile(struct gecko_writer *writer)
 {
 	struct rows rows = list_rows(writer);
 
-	json_begin_object(writer->json, NULL);
+	json_begin_object(writer->json, nullptr);
 	write_meta(writer, &rows);
 	json_put_literal(writer->json, "libs", "[]");
 	GECKO_COLUMN(writer, "threads", rows.all->len,
@@ -262,8 +262,8 @@ int gecko_write(FILE *out, const struct results *results)
 		.source = source,
 		.copies = copies,
 		.stacks = stack_table_new(),
-		.threads = g_hash_table_new(NULL, NULL),
-		.memos = g_hash_table_new(NULL, NULL),
+		.threads = g_hash_table_new(nullptr, nullptr),
+		.memos = g_hash_table_new(nullptr, nullptr),
 	};
 
 	catalog_init(&writer.catalog);

@@ -74,20 +74,20 @@ static const struct marker_type {
 
 static void write_schema(struct json *json, const struct marker_type *type)
 {
-	json_begin_object(json, NULL);
+	json_begin_object(json, nullptr);
 	json_put_text(json, "name", type->schema);
 	json_put_text(json, "description", type->description);
 	json_put_text(json, "chartLabel", type->label ?: "");
 	json_put_text(json, "tableLabel", type->label ?: "");
 	json_begin_array(json, "display");
-	json_put_text(json, NULL, "marker-chart");
-	json_put_text(json, NULL, "marker-table");
+	json_put_text(json, nullptr, "marker-chart");
+	json_put_text(json, nullptr, "marker-table");
 	if (type->in_overview)
-		json_put_text(json, NULL, "timeline-overview");
+		json_put_text(json, nullptr, "timeline-overview");
 	json_end_array(json);
 	json_begin_array(json, "fields");
 	for (const struct marker_field *field = type->fields; field->key; field++) {
-		json_begin_object(json, NULL);
+		json_begin_object(json, nullptr);
 		json_put_text(json, "key", field->key);
 		json_put_text(json, "label", field->label);
 		json_put_text(json, "format", field->format);
@@ -177,7 +177,7 @@ static void put_holder(struct gecko_writer *writer, const struct marker_holder *
 {
 	const struct thread_report *thread =
 		holder->ns ? g_hash_table_lookup(writer->threads, GSIZE_TO_POINTER(holder->thread))
-			   : NULL;
+			   : nullptr;
 
 	if (thread)
 		json_put_int(writer->json, "holder", thread->tid);
@@ -193,7 +193,7 @@ static void put_data(struct gecko_writer *writer, const struct marker *marker)
 {
 	struct json *json = writer->json;
 
-	json_begin_object(json, NULL);
+	json_begin_object(json, nullptr);
 	json_put_text(json, "type", types[marker->kind].schema);
 	if (marker->kind == MARKER_OFF_CPU)
 		put_off_cpu(writer, marker);
@@ -219,9 +219,9 @@ static bool is_instant(const struct marker *marker)
 static void put_end(struct gecko_writer *writer, const struct marker *marker)
 {
 	if (is_instant(marker))
-		json_put_null(writer->json, NULL);
+		json_put_null(writer->json, nullptr);
 	else
-		gecko_put_time(writer, NULL, marker->end_ns);
+		gecko_put_time(writer, nullptr, marker->end_ns);
 }
 
 void gecko_write_markers(struct gecko_writer *writer, const struct track *track)
@@ -232,12 +232,14 @@ void gecko_write_markers(struct gecko_writer *writer, const struct track *track)
 
 	gecko_begin_table(writer, "markers", count);
 	GECKO_COLUMN(writer, "name", count,
-		     put_constant(writer, NULL, types[markers[i].kind].name));
-	GECKO_COLUMN(writer, "startTime", count, gecko_put_time(writer, NULL, markers[i].start_ns));
+		     put_constant(writer, nullptr, types[markers[i].kind].name));
+	GECKO_COLUMN(writer, "startTime", count,
+		     gecko_put_time(writer, nullptr, markers[i].start_ns));
 	GECKO_COLUMN(writer, "endTime", count, put_end(writer, &markers[i]));
-	GECKO_COLUMN(writer, "phase", count, json_put_uint(json, NULL, !is_instant(&markers[i])));
+	GECKO_COLUMN(writer, "phase", count,
+		     json_put_uint(json, nullptr, !is_instant(&markers[i])));
 	GECKO_COLUMN(writer, "category", count,
-		     json_put_uint(json, NULL, types[markers[i].kind].category));
+		     json_put_uint(json, nullptr, types[markers[i].kind].category));
 	GECKO_COLUMN(writer, "data", count, put_data(writer, &markers[i]));
 	json_end_object(json);
 }

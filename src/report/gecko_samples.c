@@ -84,13 +84,15 @@ void gecko_write_samples(struct gecko_writer *writer, const GArray *pieces, uint
 		samples = (const struct sample *)g_array_append_val(array, last)->data;
 	}
 	gecko_begin_table(writer, "samples", array->len);
-	GECKO_COLUMN(writer, "stack", array->len, gecko_put_stack(writer, NULL, samples[i].stack));
-	GECKO_COLUMN(writer, "time", array->len, gecko_put_time(writer, NULL, samples[i].time_ns));
+	GECKO_COLUMN(writer, "stack", array->len,
+		     gecko_put_stack(writer, nullptr, samples[i].stack));
+	GECKO_COLUMN(writer, "time", array->len,
+		     gecko_put_time(writer, nullptr, samples[i].time_ns));
 	GECKO_COLUMN(writer, "weight", array->len,
-		     gecko_put_ms(writer, NULL, samples[i].weight_ns));
+		     gecko_put_ms(writer, nullptr, samples[i].weight_ns));
 	if (writer->timeline->options.cpu_delta)
 		GECKO_COLUMN(writer, "threadCPUDelta", array->len,
-			     json_put_uint(writer->json, NULL, cpu_since_previous(samples, i)));
+			     json_put_uint(writer->json, nullptr, cpu_since_previous(samples, i)));
 	json_put_text(writer->json, "weightType", "tracing-ms");
 	json_end_object(writer->json);
 }

@@ -22,7 +22,7 @@ static unsigned category_of(const struct frame *frame)
 
 static void put_line(struct gecko_writer *writer, int line)
 {
-	json_put_uint_if(writer->json, NULL, line > 0, line);
+	json_put_uint_if(writer->json, nullptr, line > 0, line);
 }
 
 static void write_stacks(struct gecko_writer *writer)
@@ -32,9 +32,9 @@ static void write_stacks(struct gecko_writer *writer)
 
 	gecko_begin_table(writer, "stackTable", count);
 	GECKO_COLUMN(writer, "frame", count,
-		     json_put_uint(writer->json, NULL, stack_frame_id(stacks, i + 1)));
+		     json_put_uint(writer->json, nullptr, stack_frame_id(stacks, i + 1)));
 	GECKO_COLUMN(writer, "prefix", count,
-		     gecko_put_stack(writer, NULL, stack_parent(stacks, i + 1)));
+		     gecko_put_stack(writer, nullptr, stack_parent(stacks, i + 1)));
 	json_end_object(writer->json);
 }
 
@@ -46,17 +46,18 @@ static void write_frames(struct gecko_writer *writer)
 	gecko_begin_table(writer, "frameTable", count);
 	GECKO_COLUMN(
 		writer, "func", count,
-		json_put_uint(writer->json, NULL,
+		json_put_uint(writer->json, nullptr,
 			      catalog_function(&writer->catalog, stack_table_frame(stacks, i))));
-	GECKO_COLUMN(writer, "category", count,
-		     json_put_uint(writer->json, NULL, category_of(stack_table_frame(stacks, i))));
+	GECKO_COLUMN(
+		writer, "category", count,
+		json_put_uint(writer->json, nullptr, category_of(stack_table_frame(stacks, i))));
 	GECKO_COLUMN(writer, "line", count, put_line(writer, stack_table_frame(stacks, i)->line));
-	GECKO_COLUMN(writer, "address", count, json_put_int(writer->json, NULL, -1));
-	GECKO_COLUMN(writer, "inlineDepth", count, json_put_int(writer->json, NULL, 0));
-	GECKO_COLUMN(writer, "subcategory", count, json_put_int(writer->json, NULL, 0));
-	GECKO_COLUMN(writer, "nativeSymbol", count, json_put_null(writer->json, NULL));
-	GECKO_COLUMN(writer, "innerWindowID", count, json_put_null(writer->json, NULL));
-	GECKO_COLUMN(writer, "column", count, json_put_null(writer->json, NULL));
+	GECKO_COLUMN(writer, "address", count, json_put_int(writer->json, nullptr, -1));
+	GECKO_COLUMN(writer, "inlineDepth", count, json_put_int(writer->json, nullptr, 0));
+	GECKO_COLUMN(writer, "subcategory", count, json_put_int(writer->json, nullptr, 0));
+	GECKO_COLUMN(writer, "nativeSymbol", count, json_put_null(writer->json, nullptr));
+	GECKO_COLUMN(writer, "innerWindowID", count, json_put_null(writer->json, nullptr));
+	GECKO_COLUMN(writer, "column", count, json_put_null(writer->json, nullptr));
 	json_end_object(writer->json);
 }
 
@@ -74,22 +75,24 @@ static void write_functions(struct gecko_writer *writer)
 		}
 	}
 	gecko_begin_table(writer, "funcTable", count);
-	GECKO_COLUMN(writer, "name", count, json_put_uint(writer->json, NULL, functions[i]->name));
+	GECKO_COLUMN(writer, "name", count,
+		     json_put_uint(writer->json, nullptr, functions[i]->name));
 	/* The "script" filter then shows Python frames, and keeps the labels. */
 	GECKO_COLUMN(writer, "isJS", count,
-		     json_put_bool(writer->json, NULL, functions[i]->kind == FRAME_PYTHON));
+		     json_put_bool(writer->json, nullptr, functions[i]->kind == FRAME_PYTHON));
 	GECKO_COLUMN(writer, "relevantForJS", count,
-		     json_put_bool(writer->json, NULL, functions[i]->kind == FRAME_LABEL));
+		     json_put_bool(writer->json, nullptr, functions[i]->kind == FRAME_LABEL));
 	GECKO_COLUMN(writer, "source", count,
-		     json_put_uint_if(writer->json, NULL, functions[i]->file,
+		     json_put_uint_if(writer->json, nullptr, functions[i]->file,
 				      rows[functions[i]->file] - 1));
 	GECKO_COLUMN(writer, "lineNumber", count, put_line(writer, functions[i]->first_line));
-	GECKO_COLUMN(writer, "resource", count, json_put_int(writer->json, NULL, -1));
-	GECKO_COLUMN(writer, "columnNumber", count, json_put_null(writer->json, NULL));
+	GECKO_COLUMN(writer, "resource", count, json_put_int(writer->json, nullptr, -1));
+	GECKO_COLUMN(writer, "columnNumber", count, json_put_null(writer->json, nullptr));
 	json_end_object(writer->json);
 	gecko_begin_table(writer, "sources", file_count);
-	GECKO_COLUMN(writer, "filename", file_count, json_put_uint(writer->json, NULL, files[i]));
-	GECKO_COLUMN(writer, "uuid", file_count, json_put_null(writer->json, NULL));
+	GECKO_COLUMN(writer, "filename", file_count,
+		     json_put_uint(writer->json, nullptr, files[i]));
+	GECKO_COLUMN(writer, "uuid", file_count, json_put_null(writer->json, nullptr));
 	json_end_object(writer->json);
 }
 
@@ -102,7 +105,7 @@ void gecko_write_shared(struct gecko_writer *writer)
 	write_frames(writer);
 	write_functions(writer);
 	GECKO_COLUMN(writer, "stringArray", strings->len,
-		     json_put_text(writer->json, NULL, strings->pdata[i]));
+		     json_put_text(writer->json, nullptr, strings->pdata[i]));
 	json_put_literal(writer->json, "resourceTable",
 			 "{\"length\":0,\"lib\":[],\"name\":[],\"host\":[],\"type\":[]}");
 	json_put_literal(

@@ -7,7 +7,7 @@ uint32_t gecko_memo(struct gecko_writer *writer, enum gecko_memo memo, uint64_t 
 {
 	void *full_key = GSIZE_TO_POINTER(key << 4 | memo), *value;
 
-	if (!g_hash_table_lookup_extended(writer->memos, full_key, NULL, &value)) {
+	if (!g_hash_table_lookup_extended(writer->memos, full_key, nullptr, &value)) {
 		value = GUINT_TO_POINTER(compute(writer, key));
 		g_hash_table_insert(writer->memos, full_key, value);
 	}
@@ -16,7 +16,7 @@ uint32_t gecko_memo(struct gecko_writer *writer, enum gecko_memo memo, uint64_t 
 
 uint32_t gecko_copy_stack(struct gecko_writer *writer, uint32_t stack)
 {
-	g_autoptr(GArray) missing = NULL;
+	g_autoptr(GArray) missing = nullptr;
 	uint32_t known = stack;
 
 	if (stack == EMPTY_STACK || writer->copies[stack])

@@ -48,7 +48,7 @@ static int gzip_close(void *cookie)
 FILE *gzip_open(FILE *out)
 {
 	struct gzip *gzip = g_new0(struct gzip, 1);
-	FILE *stream = NULL;
+	FILE *stream = nullptr;
 
 	gzip->out = out;
 	/* The tracer's CPU time comes out of a production machine; disk space is cheaper. */

@@ -2,5 +2,6 @@
 
 #include <stdio.h>
 
-/* A stream that compresses into `out`. Closing it leaves `out` open. NULL, logged, on failure. */
+/* A stream that compresses into `out`. Closing it leaves `out` open. nullptr, logged, on failure.
+ */
 FILE *gzip_open(FILE *out);

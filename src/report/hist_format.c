@@ -4,7 +4,7 @@
 
 static bool has_known_waits(const struct process_report *process)
 {
-	struct thread_report sum = {0};
+	struct thread_report sum = {};
 
 	sums_add_threads(&sum, process->threads);
 	return gil_source_is_measured(process->gil) && hist_gil_wait_is_known(&sum);
@@ -35,7 +35,7 @@ static void visit_sum(const struct report *report, enum histogram_kind kind, his
 
 		histogram_add(&sum, &process->histograms[kind]);
 	}
-	visit(&(struct hist_section){kind, -1, -1, NULL, measured ? &sum : NULL}, context);
+	visit(&(struct hist_section){kind, -1, -1, nullptr, measured ? &sum : nullptr}, context);
 }
 
 static void visit_unless_empty(struct hist_section section, hist_section_fn *visit, void *context)

@@ -17,7 +17,7 @@ struct hist_section {
 	int pid;			   /* negative if summed over processes */
 	int tid;			   /* negative if summed over threads */
 	const char *name;		   /* of that process or thread */
-	const struct histogram *histogram; /* NULL if not measured */
+	const struct histogram *histogram; /* nullptr if not measured */
 };
 
 typedef void hist_section_fn(const struct hist_section *section, void *context);

@@ -13,7 +13,7 @@ static void put_thread(struct json *json, const struct thread_report *thread, bo
 	bool gil = has_gil && known;
 	bool waited = gil && thread->gil_waits;
 
-	json_begin_object(json, NULL);
+	json_begin_object(json, nullptr);
 	json_put_int(json, "tid", thread->tid);
 	json_put_text(json, "name", thread->name);
 	json_put_bool(json, "exited", thread->exited);
@@ -40,7 +40,7 @@ static void put_thread(struct json *json, const struct thread_report *thread, bo
 
 static void put_process(struct json *json, const struct process_report *process)
 {
-	json_begin_object(json, NULL);
+	json_begin_object(json, nullptr);
 	json_put_int(json, "pid", process->pid);
 	json_put_text(json, "comm", process->comm);
 	json_put_text(json, "python", process->python);
@@ -61,7 +61,7 @@ static void put_buckets(struct json *json, const struct histogram *histogram, ui
 	for (int i = 0; i < HISTOGRAM_BUCKETS; i++) {
 		if (!histogram->buckets[i])
 			continue;
-		json_begin_object(json, NULL);
+		json_begin_object(json, nullptr);
 		json_put_uint(json, "low_ns", hist_bucket_low(i) * unit_ns);
 		json_put_uint_if(json, "high_ns", i + 1 < HISTOGRAM_BUCKETS,
 				 hist_bucket_low(i + 1) * unit_ns - 1);
@@ -77,10 +77,10 @@ static void put_histogram(const struct hist_section *section, void *context)
 		"on_cpu", "off_cpu", "run_queue", "gil_wait", "gil_hold",
 	};
 	const struct histogram_list *list = context;
-	const struct histogram *histogram = section->histogram ?: &(struct histogram){0};
+	const struct histogram *histogram = section->histogram ?: &(struct histogram){};
 	struct json *json = list->json;
 
-	json_begin_object(json, NULL);
+	json_begin_object(json, nullptr);
 	json_put_text(json, "kind", kinds[section->kind]);
 	json_put_uint_if(json, "pid", section->pid >= 0, section->pid);
 	json_put_uint_if(json, "tid", section->tid >= 0, section->tid);
@@ -104,7 +104,7 @@ void hist_json_write(FILE *out, const struct report *report, const struct hist_f
 	struct json json = {.out = out};
 	struct histogram_list list = {&json, report->settings.histogram_unit_ns};
 
-	json_begin_object(&json, NULL);
+	json_begin_object(&json, nullptr);
 	json_put_uint(&json, "schema", 1);
 	json_put_uint(&json, "start_ns", report->start_ns);
 	json_put_uint(&json, "end_ns", report->end_ns);

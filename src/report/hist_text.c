@@ -106,7 +106,7 @@ static void write_timestamp(FILE *out, const struct report *report)
 
 char *hist_text_losses(const struct report *report)
 {
-	GString *text = g_string_new(NULL);
+	GString *text = g_string_new(nullptr);
 
 	for (int loss = 0; loss < LOSS_COUNT; loss++) {
 		const char *name = loss_name(loss);

@@ -70,7 +70,7 @@ static void write_each_process(FILE *out, const struct report *report,
 		report->processes->len > room ? "The busiest processes" : "Each process");
 	for (unsigned i = 0; i < owners->list->len && room; i++) {
 		const struct flame_owner *owner = flame_owner(owners, i);
-		g_autofree char *name = NULL;
+		g_autofree char *name = nullptr;
 
 		if (owner->kind != OWNER_NO_THREAD)
 			continue;
@@ -88,7 +88,7 @@ void html_charts_write_history(FILE *out, const struct report *report,
 {
 	struct state_series series;
 
-	state_series_compute(&series, report, NULL);
+	state_series_compute(&series, report, nullptr);
 	fputs("<section id=\"history\"><h2>States over time</h2><div class=\"card\">", out);
 	if (!series.slice_ns) {
 		fputs("<p>Not measured.</p></div></section>\n", out);
@@ -197,7 +197,7 @@ static void widen_axis(const struct hist_section *section, void *context)
 void html_charts_write_histograms(FILE *out, const struct report *report)
 {
 	struct histogram_chart chart = {out, report->settings.histogram_unit_ns, 0};
-	const struct hist_format summed = {0};
+	const struct hist_format summed = {};
 
 	for (int kind = 0; kind < HISTOGRAM_COUNT; kind++)
 		hist_format_visit(&summed, report, kind, widen_axis, &chart);

@@ -9,7 +9,7 @@
 
 static char *script_of(const struct html_page *page)
 {
-	return g_strconcat(web_flame_js, web_page_js, page->script, NULL);
+	return g_strconcat(web_flame_js, web_page_js, page->script, nullptr);
 }
 
 static char *script_hash(const struct html_page *page)
@@ -93,7 +93,7 @@ void html_page_write_bar(FILE *out, const uint64_t tone_ns[TONE_COUNT], uint64_t
 
 char *html_page_tone_keys(void)
 {
-	GString *keys = g_string_new(NULL);
+	GString *keys = g_string_new(nullptr);
 
 	for (unsigned tone = 0; tone < TONE_COUNT; tone++)
 		g_string_append_printf(keys, "<span class=\"key tone%u\">%s</span>", tone,

@@ -9,7 +9,7 @@
 #define HTML_BUDGET_BYTES 4000000
 
 struct html_link {
-	const char *id; /* of a section; NULL ends a list */
+	const char *id; /* of a section; nullptr ends a list */
 	const char *name;
 };
 

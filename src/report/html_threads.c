@@ -16,7 +16,7 @@ void html_threads_write_filters(FILE *out, const struct flame_owners *owners)
 	      out);
 	for (unsigned i = 0; i < owners->list->len; i++) {
 		const struct flame_owner *owner = flame_owner(owners, i);
-		g_autofree char *name = owner->process ? names_process(owner->process) : NULL;
+		g_autofree char *name = owner->process ? names_process(owner->process) : nullptr;
 
 		if (owner->process_owner == i)
 			markup_printf(out, "<option value=\"%u\">%s</option>", i,

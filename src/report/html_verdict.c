@@ -89,7 +89,7 @@ static void write_culprit(FILE *out, const char *term, const struct culprit *cul
 {
 	g_autofree char *place = why_words_place(culprit->frame);
 	g_autofree char *inside = why_words_place(culprit->inside);
-	g_autofree char *thread = culprit->thread ? names_thread(culprit->thread) : NULL;
+	g_autofree char *thread = culprit->thread ? names_thread(culprit->thread) : nullptr;
 
 	markup_printf(out, "<dt>%s</dt><dd><code>%s</code>", term, place);
 	if (culprit->inside)
@@ -106,7 +106,7 @@ static void write_culprit(FILE *out, const char *term, const struct culprit *cul
 static void write_culprits(FILE *out, const struct origins *origins, const struct finding *finding)
 {
 	const struct culprits *culprits = &finding->culprits;
-	g_autofree char *path = NULL;
+	g_autofree char *path = nullptr;
 
 	if (!culprits->top[0].ns)
 		return;
@@ -190,7 +190,7 @@ static void write_spending(const struct verdict *verdict, unsigned index, uint64
 	g_autofree char *inside = why_words_place(culprit->inside);
 	g_autofree char *id = g_strdup_printf("time-%u", index + 1);
 	g_autofree char *about = g_strdup_printf("Time spent %s, in %s.", what, place);
-	uint64_t tone_ns[TONE_COUNT] = {0};
+	uint64_t tone_ns[TONE_COUNT] = {};
 	FILE *out = verdict->out;
 
 	add_rows(verdict, flame_set_add(verdict->set, id, "Chosen time", about, FLAME_DETAIL),

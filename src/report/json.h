@@ -3,18 +3,17 @@
  *
  *	struct json json = {.out = stdout};
  *
- *	json_begin_object(&json, NULL);
+ *	json_begin_object(&json, nullptr);
  *	json_put_text(&json, "name", name);
  *	json_end_object(&json);
  *	json_end_line(&json);
  *
- * `key` names a member of an object, and is NULL in an array or at the top. The output is plain
+ * `key` names a member of an object, and is nullptr in an array or at the top. The output is plain
  * ASCII, which no terminal acts on, and never holds "</", "<!" or "]]>", so it can stand in an HTML
  * script element or an XML CDATA section. A failed write shows in ferror(out).
  */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 
@@ -31,7 +30,7 @@ void json_end_array(struct json *json);
 /* Ends a top-level value. Another may follow, as in JSON Lines. */
 void json_end_line(struct json *json);
 
-/* Null for NULL. Bytes that are not UTF-8 become U+FFFD. */
+/* Null for nullptr. Bytes that are not UTF-8 become U+FFFD. */
 void json_put_text(struct json *json, const char *key, const char *text);
 
 void json_put_null(struct json *json, const char *key);

@@ -2,8 +2,8 @@
 
 void markup_printf(FILE *out, const char *format, ...)
 {
-	g_autoptr(GString) markup = NULL;
-	g_autofree char *escaped = NULL;
+	g_autoptr(GString) markup = nullptr;
+	g_autofree char *escaped = nullptr;
 	va_list arguments;
 
 	va_start(arguments, format);

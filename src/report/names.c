@@ -4,7 +4,7 @@
 
 G_GNUC_PRINTF(1, 2) static char *printable_printf(const char *format, ...)
 {
-	g_autofree char *text = NULL;
+	g_autofree char *text = nullptr;
 	va_list arguments;
 
 	va_start(arguments, format);

@@ -5,8 +5,8 @@
 void paragraph_add(GString *page, const char *label, const char *format, ...)
 {
 	int indent = (int)strlen(label), room = PARAGRAPH_COLUMNS - indent, used = 0;
-	g_autofree char *text = NULL;
-	g_auto(GStrv) words = NULL;
+	g_autofree char *text = nullptr;
+	g_auto(GStrv) words = nullptr;
 	va_list arguments;
 
 	va_start(arguments, format);

@@ -43,10 +43,10 @@ static int64_t sample_type_name(struct writer *writer, enum view view)
 	return catalog_string(&writer->catalog, name);
 }
 
-/* Writes nothing if `text` is NULL. */
+/* Writes nothing if `text` is nullptr. */
 static void write_comment(struct writer *writer, const char *prefix, const char *text)
 {
-	g_autofree char *comment = g_strconcat(prefix, text, NULL);
+	g_autofree char *comment = g_strconcat(prefix, text, nullptr);
 	int64_t index;
 
 	if (!text)
@@ -123,7 +123,7 @@ static void write_sample(struct writer *writer, const struct profile_row *row, e
 	g_autoptr(GArray) locations = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 	g_autoptr(GPtrArray) labels = g_ptr_array_new_with_free_func(g_free);
 	Pprof__Sample sample = PPROF__SAMPLE__INIT;
-	int64_t values[VIEW_COUNT] = {0};
+	int64_t values[VIEW_COUNT] = {};
 
 	for (uint32_t stack = row->stack; stack != EMPTY_STACK;
 	     stack = stack_parent(stacks, stack)) {

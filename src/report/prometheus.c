@@ -170,7 +170,7 @@ static void begin(struct family *family, const char *name, const char *type, con
 void prometheus_write(FILE *out, const struct counters *counters,
 		      const struct exporter_status *status)
 {
-	g_autoptr(GString) label = g_string_new(NULL);
+	g_autoptr(GString) label = g_string_new(nullptr);
 	struct family family = {.out = out, .counters = counters};
 
 	append_label(label, "export", status->name);

@@ -13,7 +13,7 @@ struct times {
 	uint64_t own_ns;
 	uint64_t cumulative_ns;
 	uint32_t counted_for; /* the last stack added, so that recursion counts once */
-	GHashTable *callers;  /* from function index to struct times; NULL in a caller's entry */
+	GHashTable *callers;  /* from function index to struct times; nullptr in a caller's entry */
 };
 
 struct tally {
@@ -33,7 +33,7 @@ static void times_free(void *pointer)
 
 static GHashTable *times_table_new(void)
 {
-	return g_hash_table_new_full(NULL, NULL, NULL, times_free);
+	return g_hash_table_new_full(nullptr, nullptr, nullptr, times_free);
 }
 
 static struct times *times_of(GHashTable *table, uint32_t function)

@@ -33,9 +33,9 @@ void stack_list_put(struct json *json, const char *key, const struct stack_table
 	for (; stack != EMPTY_STACK; stack = stack_parent(stacks, stack)) {
 		const struct frame *frame = stack_frame(stacks, stack);
 
-		json_begin_object(json, NULL);
+		json_begin_object(json, nullptr);
 		json_put_text(json, "function", frame->function);
-		json_put_text(json, "file", frame->kind == FRAME_LABEL ? NULL : frame->file);
+		json_put_text(json, "file", frame->kind == FRAME_LABEL ? nullptr : frame->file);
 		json_put_uint_if(json, "line", frame->line > 0, frame->line);
 		json_end_object(json);
 	}

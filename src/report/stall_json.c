@@ -5,7 +5,7 @@
 
 static void begin_entry(struct json *json, const char *type)
 {
-	json_begin_object(json, NULL);
+	json_begin_object(json, nullptr);
 	json_put_uint(json, "schema", 1);
 	json_put_text(json, "type", type);
 }
@@ -53,7 +53,7 @@ static void put_gil_stall(struct json *json, const struct stall_group *group)
 	}
 	json_begin_array(json, "waiters");
 	for (size_t i = 0; i < group->count; i++) {
-		json_begin_object(json, NULL);
+		json_begin_object(json, nullptr);
 		put_party(json, &group->waits[i]->waiter, group->stacks);
 		json_put_uint(json, "start_ns", group->waits[i]->start_ns);
 		json_put_uint(json, "duration_ns", group->waits[i]->duration_ns);

@@ -6,7 +6,7 @@
 #include "analysis/pauses.h"
 #include "analysis/stall_groups.h"
 
-/* `recording` is the file that the stall is saved in, or NULL. */
+/* `recording` is the file that the stall is saved in, or nullptr. */
 void stall_json_write(FILE *out, const struct stall_group *group, const char *recording);
 
 void stall_json_write_saved(FILE *out, const char *recording);

@@ -25,9 +25,9 @@ static const struct {
 	[STALL_UNTIMED] = {"too few switch intervals to time a hold; seen with ", "seen held in",
 			   "was seen with the GIL"},
 	[STALL_UNKNOWN] =
-		{"no holder was seen: the waiter may have lacked a CPU to take the GIL on", NULL,
+		{"no holder was seen: the waiter may have lacked a CPU to take the GIL on", nullptr,
 		 "no holder was seen"},
-	[STALL_LOOP] = {NULL, "in", "blocked an event loop"},
+	[STALL_LOOP] = {nullptr, "in", "blocked an event loop"},
 };
 
 static void write_place(FILE *out, const char *before, const struct frame *frame, const char *after)
@@ -62,7 +62,7 @@ static void write_culprit(FILE *out, const struct origins *origins, const struct
 /* Without one hold behind them, a thread can have several waits in the group. */
 static unsigned count_threads(const struct stall_group *group)
 {
-	g_autoptr(GHashTable) tids = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) tids = g_hash_table_new(nullptr, nullptr);
 
 	for (size_t i = 0; i < group->count; i++)
 		g_hash_table_add(tids, GINT_TO_POINTER(group->waits[i]->waiter.tid));
@@ -119,14 +119,14 @@ static void write_holder(FILE *out, const struct stall_group *group, const struc
 	write_culprit(out, origins, culprit);
 }
 
-/* The waiter's own code, or NULL if it was only coming out of a wait for work. */
+/* The waiter's own code, or nullptr if it was only coming out of a wait for work. */
 static const struct frame *working_place(const struct origins *origins, uint32_t stack)
 {
 	struct wait_site site = wait_sites_read(origins, stack);
 
 	/* The stack of a GIL wait does not say what woke the thread, but idle ones mostly wait on
 	 * locks. */
-	return wait_sites_looks_idle(&site, SLEEP_LOCK) ? NULL
+	return wait_sites_looks_idle(&site, SLEEP_LOCK) ? nullptr
 							: culprits_of_stack(origins, stack).frame;
 }
 
@@ -157,7 +157,7 @@ static size_t write_waiters_at(FILE *out, const struct stall_group *group,
 static void write_waiters(FILE *out, const struct stall_group *group, const struct origins *origins)
 {
 	g_autofree const struct frame **places = g_new(const struct frame *, group->count);
-	g_autoptr(GHashTable) shown = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) shown = g_hash_table_new(nullptr, nullptr);
 	size_t left = group->count;
 
 	for (size_t i = 0; i < group->count; i++)
@@ -166,7 +166,7 @@ static void write_waiters(FILE *out, const struct stall_group *group, const stru
 		if (places[i] && g_hash_table_add(shown, (void *)places[i]))
 			left -= write_waiters_at(out, group, places, places[i]);
 	if (left == group->count)
-		write_waiters_at(out, group, places, NULL);
+		write_waiters_at(out, group, places, nullptr);
 	else if (left)
 		fprintf(out, "  and %zu more, idle or elsewhere, which --json lists\n", left);
 }
@@ -238,7 +238,7 @@ static void write_total(FILE *out, const struct stall_total *total, bool is_rest
 void stall_log_write_totals(FILE *out, const struct stall_totals *totals)
 {
 	g_autoptr(GPtrArray) ranked = stall_totals_rank(totals);
-	struct stall_total rest = {0};
+	struct stall_total rest = {};
 
 	if (ranked->len)
 		fprintf(out, "%7s %7s %7s  %s\n", "STALLS", "TOTAL", "LONGEST", "CULPRIT");

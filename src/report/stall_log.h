@@ -8,7 +8,7 @@
 
 /*
  * A paragraph, or one line for a `repeat`. `origins` are of the group's stacks. `recording` is the
- * file that the stall is saved in, or NULL.
+ * file that the stall is saved in, or nullptr.
  */
 void stall_log_write(FILE *out, const struct stall_group *group, const struct origins *origins,
 		     bool repeat, const char *recording);

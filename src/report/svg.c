@@ -108,7 +108,7 @@ static char *fit_name(const char *function, int columns)
 static void write_label(FILE *out, const struct frame *frame, double x, unsigned y, double width)
 {
 	int columns = (int)((width - 2 * PADDING) / COLUMN);
-	g_autofree char *name = NULL, *file = NULL, *path = NULL, *whole = NULL;
+	g_autofree char *name = nullptr, *file = nullptr, *path = nullptr, *whole = nullptr;
 	const char *place;
 
 	if (columns < MIN_LABEL_COLUMNS)
@@ -133,7 +133,7 @@ static void write_box(const struct picture *picture, const struct frame *frame, 
 {
 	unsigned y = HEADER + row * ROW;
 	double x = MARGIN + pixels(picture, left_ns), width, part_x = x;
-	g_autofree char *name = NULL;
+	g_autofree char *name = nullptr;
 	uint64_t ns = 0;
 
 	for (unsigned tone = 0; tone < TONE_COUNT; tone++)

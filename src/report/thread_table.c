@@ -73,7 +73,7 @@ static char *row_name(const struct thread_report *thread)
 		return g_strdup_printf("(%" PRIu64 " %s thread%s)", thread->folded,
 				       thread->name && !thread->exited ? name : "exited",
 				       text_plural(thread->folded));
-	return g_strconcat(name, thread->exited ? " (exited)" : "", NULL);
+	return g_strconcat(name, thread->exited ? " (exited)" : "", nullptr);
 }
 
 static void write_cell(const struct table *table, int columns, bool known, struct figure figure)
@@ -121,7 +121,7 @@ const char *thread_table_gil_absence(const struct process_report *process)
 	case GIL_UNREADABLE:
 		return "the process could not be read";
 	default:
-		return NULL;
+		return nullptr;
 	}
 }
 
@@ -141,7 +141,7 @@ static uint64_t stopped_ns(const struct process_report *process)
 
 static void write_caveats(const struct table *table, const struct process_report *process)
 {
-	struct thread_report sum = {0};
+	struct thread_report sum = {};
 
 	sums_add_threads(&sum, process->threads);
 	if (!table->waits)
@@ -175,7 +175,7 @@ static void write_process(FILE *out, const struct report *report,
 	g_autoptr(GPtrArray) rows = g_ptr_array_new();
 	struct table table = {out, sizeof("THREAD"), gil_source_is_measured(process->gil),
 			      process->gil == GIL_UPROBES};
-	struct thread_report rest = {0};
+	struct thread_report rest = {};
 	guint shown;
 
 	for (guint i = 0; i < process->threads->len; i++) {
@@ -211,12 +211,12 @@ static void write_process(FILE *out, const struct report *report,
 void thread_table_write(FILE *out, const struct report *report)
 {
 	g_autoptr(GArray) ranking = g_array_new(FALSE, FALSE, sizeof(struct ranked));
-	struct thread_report rest = {0};
+	struct thread_report rest = {};
 	guint shown;
 
 	for (guint i = 0; i < report->processes->len; i++) {
 		struct ranked ranked = {.entry = report->processes->pdata[i]};
-		struct thread_report sum = {0};
+		struct thread_report sum = {};
 
 		sums_add_threads(&sum, ((const struct process_report *)ranked.entry)->threads);
 		ranked.busy_ns = busy_ns(&sum);
@@ -261,7 +261,7 @@ void thread_table_write_headline(FILE *out, const struct report *report)
 	uint64_t notable_ns = (report->end_ns - report->start_ns) / NOTABLE_FRACTION, wait_ns,
 		 gap_ns;
 	struct figure window = text_duration(report->end_ns - report->start_ns);
-	struct thread_report sum = {0};
+	struct thread_report sum = {};
 	unsigned unreadable = 0;
 	bool measured = false;
 

@@ -1,33 +1,33 @@
 #include "report/web_files.h"
 
 const char web_flame_js[] = {
-#include "web/flame.js.inc"
-	0};
+#embed "../web/flame.js" suffix(, 0)
+};
 
 const char web_svg_js[] = {
-#include "web/svg.js.inc"
-	0};
+#embed "../web/svg.js" suffix(, 0)
+};
 
 const char web_page_js[] = {
-#include "web/page.js.inc"
-	0};
+#embed "../web/page.js" suffix(, 0)
+};
 
 const char web_report_js[] = {
-#include "web/report.js.inc"
-	0};
+#embed "../web/report.js" suffix(, 0)
+};
 
 const char web_diff_js[] = {
-#include "web/diff.js.inc"
-	0};
+#embed "../web/diff.js" suffix(, 0)
+};
 
 const char web_flame_css[] = {
-#include "web/flame.css.inc"
-	0};
+#embed "../web/flame.css" suffix(, 0)
+};
 
 const char web_svg_css[] = {
-#include "web/svg.css.inc"
-	0};
+#embed "../web/svg.css" suffix(, 0)
+};
 
 const char web_page_css[] = {
-#include "web/page.css.inc"
-	0};
+#embed "../web/page.css" suffix(, 0)
+};

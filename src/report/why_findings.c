@@ -52,7 +52,7 @@ char *why_words_loss(const struct finding *finding)
 				       finding->kind == FINDING_GC ? "garbage collection"
 								   : "waiting for the GIL");
 	return g_strconcat(finding->pooled ? "queueing for a pool that " : around[finding->kind][0],
-			   function, around[finding->kind][1], NULL);
+			   function, around[finding->kind][1], nullptr);
 }
 
 static char *cause_of_starvation(const struct finding *finding)
@@ -279,7 +279,7 @@ static void add_steps(GString *text, const struct finding *finding)
 
 char *why_words_evidence(const struct finding *finding)
 {
-	GString *text = g_string_new(NULL);
+	GString *text = g_string_new(nullptr);
 
 	switch (finding->kind) {
 	case FINDING_CPU_BOUND_THREADS:

@@ -13,8 +13,8 @@ const char *why_json_state_name(enum thread_state state)
 
 static void put_frame(struct json *json, const struct frame *frame)
 {
-	json_put_text(json, "function", frame ? frame->function : NULL);
-	json_put_text(json, "file", frame ? frame->file : NULL);
+	json_put_text(json, "function", frame ? frame->function : nullptr);
+	json_put_text(json, "file", frame ? frame->file : nullptr);
 	json_put_uint_if(json, "line", frame && frame->line > 0, frame ? frame->line : 0);
 }
 
@@ -36,7 +36,7 @@ static void put_call_path(struct json *json, const struct origins *origins,
 
 	json_begin_array(json, "path");
 	for (unsigned i = 0; i < path.count; i++)
-		put_optional_frame(json, NULL, path.frames[i]);
+		put_optional_frame(json, nullptr, path.frames[i]);
 	json_end_array(json);
 	json_put_bool(json, "stack_cut", path.cut);
 }
@@ -53,7 +53,7 @@ static void put_particulars(struct json *json, const struct finding *finding)
 		return;
 	json_begin_array(json, "cycle");
 	for (unsigned i = 0; i < CYCLE_THREADS_KEPT && finding->cycle[i].thread; i++) {
-		json_begin_object(json, NULL);
+		json_begin_object(json, nullptr);
 		json_put_int(json, "tid", finding->cycle[i].thread->tid);
 		put_frame(json, finding->cycle[i].frame);
 		json_end_object(json);
@@ -69,13 +69,13 @@ static void put_finding(struct json *json, const struct diagnosis *diagnosis,
 	g_autofree char *evidence = why_words_evidence(finding);
 	g_autofree char *advice = why_words_advice(finding);
 
-	json_begin_object(json, NULL);
+	json_begin_object(json, nullptr);
 	json_put_text(json, "kind", finding_kind_name(finding->kind));
 	json_put_int(json, "pid", finding->process->pid);
 	json_put_uint_if(json, "tid", tid > 0, tid);
 	put_frame(json, culprit->frame);
 	put_optional_frame(json, "inside", culprit->inside);
-	json_put_text(json, "thread", culprit->thread ? culprit->thread->name : NULL);
+	json_put_text(json, "thread", culprit->thread ? culprit->thread->name : nullptr);
 	put_call_path(json, diagnosis->origins, culprit);
 	put_optional_frame(json, "waiting_at", finding->victim.frame);
 	json_put_uint(json, "cost_ns", finding->cost_ns);
@@ -90,7 +90,7 @@ static void put_process(struct json *json, const struct process_summary *summary
 	const uint64_t *state_ns = summary->sum.state_ns;
 	bool gil = gil_source_is_measured(summary->process->gil);
 
-	json_begin_object(json, NULL);
+	json_begin_object(json, nullptr);
 	json_put_int(json, "pid", summary->process->pid);
 	json_put_text(json, "cmdline", summary->process->cmdline);
 	json_put_uint(json, "wall_ns", summary->sum.wall_ns);
@@ -109,7 +109,7 @@ static void put_process(struct json *json, const struct process_summary *summary
 
 static void put_spending(struct json *json, const struct spending *spending)
 {
-	json_begin_object(json, NULL);
+	json_begin_object(json, nullptr);
 	json_put_int(json, "pid", spending->process->pid);
 	json_put_text(json, "state", why_json_state_name(spending->state));
 	json_put_text(json, "reason", activity_name(spending->activity));
@@ -131,7 +131,7 @@ static void put_unmeasured(struct json *json, const struct report *report)
 
 		if (gil_source_is_measured(process->gil))
 			continue;
-		json_begin_object(json, NULL);
+		json_begin_object(json, nullptr);
 		json_put_int(json, "pid", process->pid);
 		json_put_text(json, "reason", thread_table_gil_absence(process));
 		json_end_object(json);
@@ -146,7 +146,7 @@ void why_json_write(FILE *out, const struct diagnosis *diagnosis)
 	g_autoptr(GPtrArray) notes = why_words_notes(diagnosis);
 	struct json json = {.out = out};
 
-	json_begin_object(&json, NULL);
+	json_begin_object(&json, nullptr);
 	json_put_int(&json, "schema", 1);
 	json_put_uint(&json, "start_ns", report->start_ns);
 	json_put_uint(&json, "end_ns", report->end_ns);
@@ -165,7 +165,7 @@ void why_json_write(FILE *out, const struct diagnosis *diagnosis)
 	json_end_array(&json);
 	json_begin_array(&json, "notes");
 	for (unsigned i = 0; i < notes->len; i++)
-		json_put_text(&json, NULL, notes->pdata[i]);
+		json_put_text(&json, nullptr, notes->pdata[i]);
 	json_end_array(&json);
 	json_put_uint(&json, "unexplained_ns", diagnosis->unexplained_ns);
 	json_put_uint(&json, "exact_stop_ns", report->exact_stop_ns);

@@ -7,8 +7,8 @@
 static void add_subject(GString *text, const struct diagnosis *diagnosis)
 {
 	const struct report *report = diagnosis->report;
-	const struct process_report *first = NULL;
-	g_autofree char *name = NULL;
+	const struct process_report *first = nullptr;
+	g_autofree char *name = nullptr;
 	unsigned count = 0;
 
 	for (unsigned i = 0; i < diagnosis->processes->len; i++)
@@ -26,8 +26,8 @@ static void add_subject(GString *text, const struct diagnosis *diagnosis)
 char *why_words_figures(const struct diagnosis *diagnosis)
 {
 	uint64_t window_ns = MAX(diagnosis->report->end_ns - diagnosis->report->start_ns, 1);
-	const struct process_summary *busiest = NULL;
-	GString *text = g_string_new(NULL);
+	const struct process_summary *busiest = nullptr;
+	GString *text = g_string_new(nullptr);
 	double allowed = 0;
 	unsigned gils = 0;
 
@@ -55,8 +55,8 @@ char *why_words_figures(const struct diagnosis *diagnosis)
 
 static void add_unmeasured(GPtrArray *notes, const struct diagnosis *diagnosis)
 {
-	const struct process_report *first[GIL_SOURCE_COUNT] = {0};
-	unsigned count[GIL_SOURCE_COUNT] = {0};
+	const struct process_report *first[GIL_SOURCE_COUNT] = {};
+	unsigned count[GIL_SOURCE_COUNT] = {};
 
 	for (unsigned i = 0; i < diagnosis->processes->len; i++) {
 		const struct process_report *process = diagnosis_process(diagnosis, i)->process;
@@ -65,7 +65,7 @@ static void add_unmeasured(GPtrArray *notes, const struct diagnosis *diagnosis)
 			first[process->gil] = process;
 	}
 	for (int source = 0; source < GIL_SOURCE_COUNT; source++) {
-		g_autofree char *name = NULL, *others = NULL;
+		g_autofree char *name = nullptr, *others = nullptr;
 
 		if (!first[source] || gil_source_is_measured(source))
 			continue;

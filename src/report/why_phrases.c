@@ -13,7 +13,7 @@
 
 char *why_words_function(const struct frame *frame)
 {
-	const char *local = frame ? g_strrstr(frame->function, "<locals>.") : NULL;
+	const char *local = frame ? g_strrstr(frame->function, "<locals>.") : nullptr;
 
 	if (!frame)
 		return g_strdup("code with no Python frame");
@@ -28,7 +28,7 @@ char *why_words_function(const struct frame *frame)
 
 char *why_words_place(const struct frame *frame)
 {
-	g_autofree char *function = NULL, *path = NULL, *file = NULL;
+	g_autofree char *function = nullptr, *path = nullptr, *file = nullptr;
 
 	if (!frame || !*frame->file)
 		return why_words_function(frame);
@@ -48,8 +48,8 @@ char *why_words_call_path(const struct origins *origins, const struct culprit *c
 	GString *text;
 
 	if (path.count < 2 && !(path.cut && path.count))
-		return NULL;
-	text = g_string_new(path.cut ? "(the stack was cut) > " : NULL);
+		return nullptr;
+	text = g_string_new(path.cut ? "(the stack was cut) > " : nullptr);
 	for (unsigned i = 0; i < path.count; i++) {
 		g_autofree char *function = why_words_function(path.frames[i]);
 
@@ -84,22 +84,22 @@ char *why_words_meanwhile(const struct meanwhile *meanwhile)
 		const char *alone;
 		const char *before_resource;
 	} phrases[ACTIVITY_COUNT] = {
-		[RUNNING_PYTHON] = {"running Python", NULL},
-		[RUNNING_NATIVE] = {"running native code", NULL},
-		[RUNNING_GC] = {"collecting garbage", NULL},
-		[RUNNING_KERNEL] = {"running in the kernel", NULL},
+		[RUNNING_PYTHON] = {"running Python", nullptr},
+		[RUNNING_NATIVE] = {"running native code", nullptr},
+		[RUNNING_GC] = {"collecting garbage", nullptr},
+		[RUNNING_KERNEL] = {"running in the kernel", nullptr},
 		[SLEEP_LOCK] = {"waiting for another thread", "waiting to lock"},
 		[SLEEP_NETWORK] = {"waiting on the network", "waiting on"},
 		[SLEEP_DISK] = {"waiting on the disk", "waiting on"},
 		[SLEEP_PIPE] = {"waiting on a pipe", "waiting on"},
-		[SLEEP_TIMER] = {"sleeping", NULL},
+		[SLEEP_TIMER] = {"sleeping", nullptr},
 		[SLEEP_CHILD] = {"waiting for a child process", "waiting for child"},
-		[SLEEP_POLL] = {"waiting in poll()", NULL},
-		[SLEEP_STOPPED] = {"being stopped or frozen", NULL},
+		[SLEEP_POLL] = {"waiting in poll()", nullptr},
+		[SLEEP_STOPPED] = {"being stopped or frozen", nullptr},
 	};
 	static const char *const states[STATE_COUNT] = {"running", "waiting for the GIL",
 							"waiting for a CPU", "waiting"};
-	g_autofree char *resource = NULL;
+	g_autofree char *resource = nullptr;
 
 	if (!meanwhile->resource || !phrases[meanwhile->activity].before_resource)
 		return g_strdup(phrases[meanwhile->activity].alone ?: states[meanwhile->state]);

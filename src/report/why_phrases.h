@@ -10,7 +10,7 @@ char *why_words_place(const struct frame *frame);
 /* The function alone, without the "<locals>" that qualify it. */
 char *why_words_function(const struct frame *frame);
 
-/* "view > load > parse"; NULL if the culprit is its own entry point, on a whole stack. */
+/* "view > load > parse"; nullptr if the culprit is its own entry point, on a whole stack. */
 char *why_words_call_path(const struct origins *origins, const struct culprit *culprit);
 
 /* "thread NAME (tid N)". */

@@ -33,7 +33,7 @@ static void add_culprits(GString *page, const struct diagnosis *diagnosis,
 	bool starved = finding->kind == FINDING_CPU_STARVED;
 	g_autofree char *place = why_words_place(first->frame);
 	g_autofree char *inside = why_words_place(first->inside);
-	g_autofree char *path = NULL, *threads = NULL, *share = NULL;
+	g_autofree char *path = nullptr, *threads = nullptr, *share = nullptr;
 
 	if (!first->ns)
 		return;
@@ -88,7 +88,7 @@ static void add_processes(GString *page, const struct diagnosis *diagnosis,
 	g_autofree char *name = is_worker(diagnosis, first)
 					? g_strdup_printf("worker %d", first->pid)
 					: why_words_process(first);
-	g_autoptr(GString) others = g_string_new(NULL);
+	g_autoptr(GString) others = g_string_new(nullptr);
 
 	for (unsigned i = 1; i < MIN(findings->len, MAX_PROCESSES_NAMED); i++)
 		g_string_append_printf(others, "%s%d", i > 1 ? ", " : ", shown below; the same in ",
@@ -184,7 +184,7 @@ static void add_idle(GString *page, const struct diagnosis *diagnosis, double wi
 {
 	for (unsigned i = 0; i < diagnosis->overview->len; i++) {
 		const struct spending *each = spending_at(diagnosis->overview, i);
-		g_autofree char *place = NULL;
+		g_autofree char *place = nullptr;
 
 		if (each->role != WAIT_IDLE)
 			continue;
@@ -230,7 +230,7 @@ void why_text_write(FILE *out, const struct diagnosis *diagnosis)
 	g_autofree char *detail = why_words_detail(diagnosis);
 	g_autofree char *figures = why_words_figures(diagnosis);
 	g_autoptr(GPtrArray) notes = why_words_notes(diagnosis);
-	g_autoptr(GString) page = g_string_new(NULL);
+	g_autoptr(GString) page = g_string_new(nullptr);
 
 	paragraph_add(page, "", "%s", headline);
 	paragraph_add(page, "", "%s", detail);

@@ -69,7 +69,7 @@ static struct opening open_on_problem(const struct diagnosis *diagnosis)
 static struct opening open_on_obstacle(const struct diagnosis *diagnosis)
 {
 	const struct process_report *process =
-		diagnosis->obstructed ? diagnosis->obstructed->process : NULL;
+		diagnosis->obstructed ? diagnosis->obstructed->process : nullptr;
 	int pid = process ? process->pid : 0;
 
 	switch (diagnosis->obstacle) {
@@ -97,7 +97,8 @@ static struct opening open_on_obstacle(const struct diagnosis *diagnosis)
 	}
 }
 
-/* The largest piece of work with a known place, of one thread or of any; NULL if there is none. */
+/* The largest piece of work with a known place, of one thread or of any; nullptr if there is none.
+ */
 static const struct spending *main_work(const struct diagnosis *diagnosis,
 					const struct thread_report *thread)
 {
@@ -110,7 +111,7 @@ static const struct spending *main_work(const struct diagnosis *diagnosis,
 		    (!thread || each->culprit.thread == thread))
 			return each;
 	}
-	return NULL;
+	return nullptr;
 }
 
 static const struct spending *main_upstream_wait(const struct diagnosis *diagnosis)
@@ -122,7 +123,7 @@ static const struct spending *main_upstream_wait(const struct diagnosis *diagnos
 		    reaches(each->culprit.ns, MINOR_PERCENT, diagnosis->working_ns))
 			return each;
 	}
-	return NULL;
+	return nullptr;
 }
 
 static struct opening open_on_upstream(const struct spending *wait, const struct spending *work)
@@ -156,14 +157,14 @@ static const struct spending *unmoved_wait(const struct diagnosis *diagnosis)
 		    site.depth > 1 && site.primitive <= PRIMITIVE_SEMAPHORE)
 			return each;
 	}
-	return NULL;
+	return nullptr;
 }
 
 static struct opening open_on_idleness(const struct diagnosis *diagnosis)
 {
 	const struct spending *wait = unmoved_wait(diagnosis);
-	g_autofree char *place = wait ? why_words_place(wait->culprit.frame) : NULL;
-	g_autofree char *function = wait ? why_words_function(wait->culprit.frame) : NULL;
+	g_autofree char *place = wait ? why_words_place(wait->culprit.frame) : nullptr;
+	g_autofree char *function = wait ? why_words_function(wait->culprit.frame) : nullptr;
 
 	if (wait)
 		return (struct opening){
@@ -208,11 +209,11 @@ static struct opening open_on_pace(const struct diagnosis *diagnosis, const stru
 static struct opening open_on_work(const struct diagnosis *diagnosis)
 {
 	const struct spending *wait = main_upstream_wait(diagnosis);
-	const struct spending *work = wait ? main_work(diagnosis, wait->upstream) : NULL;
+	const struct spending *work = wait ? main_work(diagnosis, wait->upstream) : nullptr;
 
 	if (work)
 		return open_on_upstream(wait, work);
-	work = main_work(diagnosis, NULL);
+	work = main_work(diagnosis, nullptr);
 	if (!work || diagnosis->almost_idle)
 		return open_on_idleness(diagnosis);
 	return open_on_pace(diagnosis, work, diagnosis->own_ns);
@@ -230,8 +231,8 @@ static bool is_major(const struct diagnosis *diagnosis, const struct problem *pr
 static char *beside_neighbours(const struct diagnosis *diagnosis)
 {
 	const struct problem *next =
-		diagnosis->problems->len > 1 ? diagnosis_problem(diagnosis, 1) : NULL;
-	g_autofree char *loss = next ? why_words_loss(next->findings->pdata[0]) : NULL;
+		diagnosis->problems->len > 1 ? diagnosis_problem(diagnosis, 1) : nullptr;
+	g_autofree char *loss = next ? why_words_loss(next->findings->pdata[0]) : nullptr;
 	struct opening work;
 	char *text;
 
@@ -240,7 +241,7 @@ static char *beside_neighbours(const struct diagnosis *diagnosis)
 				       why_words_percent(next->cost_ns, diagnosis->working_ns).text,
 				       loss);
 	work = open_on_work(diagnosis);
-	text = g_strconcat("Other programs take it. ", work.headline, NULL);
+	text = g_strconcat("Other programs take it. ", work.headline, nullptr);
 	g_free(work.headline);
 	g_free(work.detail);
 	return text;
@@ -295,8 +296,8 @@ static struct opening open_on(const struct diagnosis *diagnosis)
 char *why_words_upstream(const struct diagnosis *diagnosis)
 {
 	const struct spending *wait = main_upstream_wait(diagnosis);
-	const struct spending *work = wait ? main_work(diagnosis, wait->upstream) : NULL;
-	struct opening opening = work ? open_on_upstream(wait, work) : (struct opening){0};
+	const struct spending *work = wait ? main_work(diagnosis, wait->upstream) : nullptr;
+	struct opening opening = work ? open_on_upstream(wait, work) : (struct opening){};
 
 	g_free(opening.detail);
 	return opening.headline;
@@ -323,5 +324,5 @@ char *why_words_verdict(const struct diagnosis *diagnosis)
 	struct opening opening = open_on(diagnosis);
 	g_autofree char *headline = opening.headline, *detail = opening.detail;
 
-	return g_strjoin(" ", headline, detail, NULL);
+	return g_strjoin(" ", headline, detail, nullptr);
 }

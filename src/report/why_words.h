@@ -12,7 +12,7 @@ char *why_words_verdict(const struct diagnosis *diagnosis);
 /* A clause, such as "a GIL was not watched". Do not free it. */
 const char *why_words_obstacle(enum obstacle obstacle);
 
-/* Which function waits for which busy one; NULL if none does for long. */
+/* Which function waits for which busy one; nullptr if none does for long. */
 char *why_words_upstream(const struct diagnosis *diagnosis);
 
 /* What was traced, how busy the GIL was, and the CPUs used of those allowed. */

@@ -13,7 +13,8 @@ struct codes *codes_new(void)
 {
 	struct codes *codes = g_new0(struct codes, 1);
 
-	codes->by_id = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)python_code_free);
+	codes->by_id =
+		g_hash_table_new_full(nullptr, nullptr, nullptr, (GDestroyNotify)python_code_free);
 	codes->qualnames = qualnames_new();
 	codes->limit = SIZE_MAX;
 	return codes;
@@ -76,7 +77,7 @@ void codes_complete(struct codes *codes, struct python_code *code, const struct 
 	if (code->completed)
 		return;
 	codes->bytes -= python_code_bytes(code);
-	python_code_complete(code, has_room ? python : NULL, codes->qualnames);
+	python_code_complete(code, has_room ? python : nullptr, codes->qualnames);
 	codes->bytes += python_code_bytes(code);
 }
 

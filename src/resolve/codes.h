@@ -17,10 +17,11 @@ uint64_t codes_refusals(const struct codes *codes);
 /* Handles an EVENT_CODE record. */
 void codes_add(struct codes *codes, const void *record, size_t size);
 
-/* NULL if there is none. Counts as a use. */
+/* nullptr if there is none. Counts as a use. */
 struct python_code *codes_find(struct codes *codes, uint64_t id);
 
-/* Fetches from `python`, which may be NULL, what the record lacked. See python_code_complete(). */
+/* Fetches from `python`, which may be nullptr, what the record lacked. See python_code_complete().
+ */
 void codes_complete(struct codes *codes, struct python_code *code, const struct python *python);
 
 /* codes_sweep() frees those that were not added or used since the last codes_age(). */

@@ -120,9 +120,9 @@ uint32_t kernel_push_addresses(const struct kernel_symbols *symbols, struct stac
 uint32_t kernel_push_blocked(struct stack_table *stacks, uint32_t parent, int tid)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/stack", tid);
-	g_autofree char *text = NULL;
+	g_autofree char *text = nullptr;
 
-	if (!g_file_get_contents(path, &text, NULL, NULL))
+	if (!g_file_get_contents(path, &text, nullptr, nullptr))
 		return parent;
 
 	g_auto(GStrv) lines = g_strsplit(text, "\n", -1);

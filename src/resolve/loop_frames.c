@@ -47,7 +47,7 @@ static enum loop_place place_of_root(const struct frame *root, const struct fram
 
 enum loop_place loop_place_of(const struct stack_table *stacks, uint32_t stack)
 {
-	const struct frame *leaf = NULL, *callee = NULL;
+	const struct frame *leaf = nullptr, *callee = nullptr;
 	bool whole = true, in_loop_library = false;
 
 	for (; stack != EMPTY_STACK; stack = stack_parent(stacks, stack)) {

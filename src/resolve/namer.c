@@ -33,7 +33,8 @@ void namer_init(struct namer *namer, struct stack_table *stacks, struct native *
 		.stacks = stacks,
 		.native = native,
 		.codes = codes_new(),
-		.pythons = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)python_unref),
+		.pythons = g_hash_table_new_full(nullptr, nullptr, nullptr,
+						 (GDestroyNotify)python_unref),
 	};
 	namer->walker = python_walker_new(&(struct code_sink){has_code, add_code, namer->codes});
 }
@@ -66,7 +67,7 @@ static struct python_image image_of(const struct namer *namer, const struct pyth
 static uint32_t push_python_frame(struct namer *namer, uint32_t parent, const struct raw_stack *raw,
 				  const struct python_frame *frame)
 {
-	struct python_code *code = frame->unread ? NULL : codes_find(namer->codes, frame->code);
+	struct python_code *code = frame->unread ? nullptr : codes_find(namer->codes, frame->code);
 
 	if (!code && !frame->unread && codes_refusals(namer->codes))
 		return stack_push_label(namer->stacks, EMPTY_STACK, LABEL_PAST_LIMIT);

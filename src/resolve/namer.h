@@ -8,7 +8,7 @@
 
 struct namer {
 	struct stack_table *stacks;
-	struct native *native; /* may be NULL */
+	struct native *native; /* may be nullptr */
 	struct codes *codes;
 	GHashTable *pythons; /* struct python by image */
 	struct python_walker *walker;

@@ -45,8 +45,8 @@ struct resolver *resolver_new(struct stack_table *stacks, struct native *native)
 	struct resolver *resolver = g_new0(struct resolver, 1);
 
 	namer_init(&resolver->namer, stacks, native);
-	resolver->entries = g_hash_table_new(NULL, NULL);
-	resolver->waiting = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	resolver->entries = g_hash_table_new(nullptr, nullptr);
+	resolver->waiting = g_hash_table_new_full(nullptr, nullptr, nullptr, g_free);
 	resolver->next_use = MIN_COLLECTED_USE;
 	return resolver;
 }
@@ -89,7 +89,7 @@ static bool find_entry(struct resolver *resolver, uint64_t id, uint32_t *stack)
 {
 	union entry entry;
 
-	if (!g_hash_table_lookup_extended(resolver->entries, GSIZE_TO_POINTER(id), NULL,
+	if (!g_hash_table_lookup_extended(resolver->entries, GSIZE_TO_POINTER(id), nullptr,
 					  &entry.packed))
 		return false;
 	if (entry.generation != resolver->generation)
@@ -128,14 +128,14 @@ static size_t record_size(const struct stack_header *header)
 	       header->kernel_count * sizeof(__u64);
 }
 
-/* Of one image, or with NULL of all. */
+/* Of one image, or with nullptr of all. */
 static void define_waiting(struct resolver *resolver, const uint64_t *image)
 {
 	const struct stack_header *record;
 	GHashTableIter records;
 
 	g_hash_table_iter_init(&records, resolver->waiting);
-	while (g_hash_table_iter_next(&records, NULL, (void **)&record)) {
+	while (g_hash_table_iter_next(&records, nullptr, (void **)&record)) {
 		if (image && record->image != *image)
 			continue;
 		define_stack(resolver, record);
@@ -233,7 +233,7 @@ static void sweep(struct resolver *resolver)
 {
 	struct stack_table *stacks = resolver->namer.stacks;
 	g_autofree uint32_t *ids = g_new0(uint32_t, stack_table_stack_count(stacks));
-	GHashTable *kept = g_hash_table_new(NULL, NULL);
+	GHashTable *kept = g_hash_table_new(nullptr, nullptr);
 	GHashTableIter entries;
 	union entry entry;
 	void *id;
@@ -268,7 +268,7 @@ static size_t memory_use(const struct resolver *resolver)
 
 bool resolver_collect(struct resolver *resolver)
 {
-	define_waiting(resolver, NULL);
+	define_waiting(resolver, nullptr);
 	if (resolver->sweep_is_due) {
 		sweep(resolver);
 		resolver->next_use = memory_use(resolver) * 2;

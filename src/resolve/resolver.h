@@ -9,7 +9,7 @@
 
 struct resolver;
 
-/* Borrows `stacks` and `native`, which is NULL if no native frames are captured. */
+/* Borrows `stacks` and `native`, which is nullptr if no native frames are captured. */
 struct resolver *resolver_new(struct stack_table *stacks, struct native *native);
 void resolver_free(struct resolver *resolver);
 

@@ -14,7 +14,7 @@ struct resources {
 
 static GHashTable *generation_new(void)
 {
-	return g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	return g_hash_table_new_full(nullptr, nullptr, nullptr, g_free);
 }
 
 struct resources *resources_new(void)
@@ -87,7 +87,7 @@ static void append_name(GString *text, const struct resource_record *record)
 
 char *resources_format(const struct resource_record *record)
 {
-	g_autoptr(GString) text = g_string_new(NULL);
+	g_autoptr(GString) text = g_string_new(nullptr);
 
 	if (record->type == RESOURCE_IPV4 || record->type == RESOURCE_IPV6)
 		append_address(text, record);
@@ -95,12 +95,12 @@ char *resources_format(const struct resource_record *record)
 		append_path(text, record);
 	else
 		append_name(text, record);
-	return text->len ? g_utf8_make_valid(text->str, (gssize)text->len) : NULL;
+	return text->len ? g_utf8_make_valid(text->str, (gssize)text->len) : nullptr;
 }
 
 void resources_handle_record(struct resources *resources, const void *data, size_t size)
 {
-	struct resource_record record = {0};
+	struct resource_record record = {};
 	char *text;
 
 	if (size < HEADER_SIZE || size > sizeof(record))
@@ -116,7 +116,8 @@ const char *resources_text(struct resources *resources, uint64_t id)
 {
 	void *text = g_hash_table_lookup(resources->recent, GSIZE_TO_POINTER(id));
 
-	if (!text && g_hash_table_steal_extended(resources->old, GSIZE_TO_POINTER(id), NULL, &text))
+	if (!text &&
+	    g_hash_table_steal_extended(resources->old, GSIZE_TO_POINTER(id), nullptr, &text))
 		remember(resources, id, text);
 	return text;
 }

@@ -46,7 +46,7 @@ bool canvas_is_unicode(void)
 /* A character that the locale lacks, or gives another width, would shift the rest of the line. */
 static void put_character(struct pen *pen, const char *at)
 {
-	char alone[8] = {0};
+	char alone[8] = {};
 	wchar_t character = (wchar_t)g_utf8_get_char(at);
 	int width = text_width(g_utf8_strncpy(alone, at, 1));
 
@@ -61,14 +61,14 @@ static void put_character(struct pen *pen, const char *at)
 
 static void put_printable(struct pen *pen, enum style style, const char *printable)
 {
-	attr_set(styles[style].attributes, COLOR_PAIRS > 0 ? styles[style].colour : 0, NULL);
+	attr_set(styles[style].attributes, COLOR_PAIRS > 0 ? styles[style].colour : 0, nullptr);
 	for (const char *at = printable; *at && pen->x < COLS; at = g_utf8_next_char(at))
 		put_character(pen, at);
 }
 
 void pen_print(struct pen *pen, enum style style, const char *format, ...)
 {
-	g_autofree char *text = NULL, *printable = NULL;
+	g_autofree char *text = nullptr, *printable = nullptr;
 	va_list arguments;
 
 	va_start(arguments, format);

@@ -81,7 +81,7 @@ static void sort(struct dashboard *dashboard)
 static void rank(struct dashboard *dashboard)
 {
 	const struct listing_line *line = dashboard_line(dashboard, dashboard->selected);
-	const struct process_report *only = line ? line->process : NULL;
+	const struct process_report *only = line ? line->process : nullptr;
 
 	if (!dashboard->shown || (dashboard->rankings[0] && only == dashboard->ranked_process))
 		return;
@@ -119,7 +119,7 @@ static void read_stack(struct dashboard *dashboard)
 	}
 	for (; stack != EMPTY_STACK; stack = stack_parent(source->stacks, stack))
 		g_ptr_array_add(text, names_frame(stack_frame(source->stacks, stack)));
-	g_ptr_array_add(text, NULL);
+	g_ptr_array_add(text, nullptr);
 	g_strfreev(dashboard->stack_text);
 	dashboard->stack_text = (char **)g_ptr_array_free(text, FALSE);
 }
@@ -128,7 +128,7 @@ static void read_stack(struct dashboard *dashboard)
 static void open_stack(struct dashboard *dashboard)
 {
 	const struct listing_line *line;
-	g_autofree char *name = NULL;
+	g_autofree char *name = nullptr;
 
 	select_line(dashboard, MAX(dashboard->selected, 0));
 	line = dashboard_line(dashboard, dashboard->selected);

@@ -36,14 +36,14 @@ static char *const help[] = {
 	"[no CPU] hold was spent asleep or preempted, and most of [gc] in collecting.",
 	"In the heat map each column is an interval, newest on the right, and denser",
 	"cells hold more waits. A ? marks an interval that is unknown.",
-	NULL,
+	nullptr,
 };
 
 static void draw_headline(const struct dashboard *dashboard)
 {
 	struct pen pen = {0, 0};
 	g_autofree char *headline =
-		dashboard->shown ? why_words_headline(dashboard->shown->diagnosis) : NULL;
+		dashboard->shown ? why_words_headline(dashboard->shown->diagnosis) : nullptr;
 
 	if (dashboard->paused)
 		pen_print(&pen, STYLE_WARNING, " PAUSED");
@@ -146,7 +146,7 @@ static void draw_overview(struct dashboard *dashboard, struct area area)
 		(RANKING_COUNT - !is_shown(dashboard, RANKING_LOOPS)) * USUAL_RANKING_LINES;
 	int heat_lines = pane_heat_height(
 		MIN(area.height / 4, area.height - MIN_THREAD_LINES - ranking_lines));
-	int heights[RANKING_COUNT] = {0}, unused;
+	int heights[RANKING_COUNT] = {}, unused;
 
 	if (heat_lines)
 		pane_heat(take_bottom(&area, heat_lines), scene->window.report, scene->heat,

@@ -87,7 +87,7 @@ void pane_heat(struct area area, const struct report *report, const struct heat 
 		uint64_t edge_ns = report->settings.histogram_unit_ns
 				   << row_start(scale, MAX(row, 1));
 		g_autofree char *label = g_strconcat(row ? "" : "<", text_duration(edge_ns).text,
-						     row ? "+" : "", NULL);
+						     row ? "+" : "", nullptr);
 
 		pen_print(&(struct pen){bottom - row, 0}, STYLE_FAINT, "%*s%s", LABEL_WIDTH - 1,
 			  label, canvas_is_unicode() ? "│" : "|");

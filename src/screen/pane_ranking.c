@@ -47,7 +47,7 @@ static void append_place(GString *text, const struct frame *frame, enum cut cut)
 {
 	g_autofree char *file = cut >= CUT_DIRECTORY ? g_path_get_basename(frame->file)
 						     : modules_short_path(frame->file);
-	g_autofree char *name = NULL;
+	g_autofree char *name = nullptr;
 	struct frame brief = *frame;
 
 	brief.file = file;
@@ -59,7 +59,7 @@ static void describe(GString *text, enum ranking ranking, const struct ranked *e
 {
 	const struct culprit *culprit = &entry->spending.culprit;
 	g_autofree char *cause =
-		ranking == RANKING_WAITS ? why_words_spending(&entry->spending) : NULL;
+		ranking == RANKING_WAITS ? why_words_spending(&entry->spending) : nullptr;
 
 	g_string_printf(text, "%s%s", cause ?: "", cause ? ": " : "");
 	if (culprit->frame)
@@ -89,7 +89,7 @@ static void draw_entry(struct pen pen, enum ranking ranking, const struct ranked
 {
 	const struct culprit *culprit = &entry->spending.culprit;
 	g_autofree char *threads = describe_threads(culprit);
-	g_autoptr(GString) text = g_string_new(NULL);
+	g_autoptr(GString) text = g_string_new(nullptr);
 	int min_width = ranking == RANKING_WAITS ? MIN_WIDTH_FOR_WAITERS : MIN_WIDTH_FOR_THREADS;
 	int threads_width = canvas_width() >= min_width ? canvas_width() / 6 : 0, width;
 
@@ -112,7 +112,7 @@ int pane_ranking(struct area area, const struct report *report, enum ranking ran
 {
 	struct pen pen = pane_heading(area, kinds[ranking].title, report, only);
 	int count = (int)list->len, shown = MIN(count, area.height - 1);
-	g_autoptr(GString) note = g_string_new(NULL);
+	g_autoptr(GString) note = g_string_new(nullptr);
 	uint64_t total_ns = 0;
 
 	first = MIN(first, count - shown);

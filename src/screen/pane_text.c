@@ -6,7 +6,7 @@
 int pane_text(struct area area, const char *heading, char *const *text, int first)
 {
 	int count = (int)g_strv_length((char **)text), room = area.height - 1;
-	g_autofree char *position = NULL;
+	g_autofree char *position = nullptr;
 	struct pen pen = {area.top, 0};
 
 	first = MAX(MIN(first, count - room), 0);
@@ -35,7 +35,7 @@ struct pen pane_heading(struct area area, const char *title, const struct report
 bool pane_explain_no_gil(struct area area, const struct report *report,
 			 const struct process_report *only)
 {
-	const char *reason = NULL;
+	const char *reason = nullptr;
 
 	if (report->processes->len == 1)
 		only = report->processes->pdata[0];

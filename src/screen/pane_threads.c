@@ -103,7 +103,7 @@ static struct widths choose_widths(void)
 		{STATE_GIL_WAIT, 0}, {STATE_ON_CPU, 12}, {STATE_RUN_QUEUE, 28}, {STATE_SLEEP, 28},
 		{COLUMN_MAX, 34},    {COLUMN_WAITS, 34}, {COLUMN_P99, 48},	{COLUMN_P50, 48},
 	};
-	struct widths widths = {0};
+	struct widths widths = {};
 	int room = canvas_width() - ID_WIDTH - 1;
 
 	for (int i = 0; i < COLUMN_COUNT; i++) {
@@ -175,10 +175,10 @@ static char *thread_name(const struct listing_line *line)
 		line->idle_threads ? listing_name_stem(thread->name) : names_thread(thread);
 
 	if (line->idle_threads)
-		return g_strconcat(name, g_strcmp0(name, thread->name) ? "*" : "", NULL);
+		return g_strconcat(name, g_strcmp0(name, thread->name) ? "*" : "", nullptr);
 	if (thread->folded)
 		return g_strdup_printf("(%" PRIu64 " exited)", thread->folded);
-	return g_strconcat(name, thread->exited ? " (exited)" : "", NULL);
+	return g_strconcat(name, thread->exited ? " (exited)" : "", nullptr);
 }
 
 static void draw_thread(struct pen *pen, const struct listing_line *line,

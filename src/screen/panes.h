@@ -13,7 +13,7 @@ void pane_threads(struct area area, const GArray *listing, int first, int select
 void pane_state_legend(struct pen *pen, const GArray *listing);
 
 /*
- * `only` is the one process that these two are narrowed to, or NULL. The first draws from entry
+ * `only` is the one process that these two are narrowed to, or nullptr. The first draws from entry
  * `first`, and returns that, moved back so that the area is filled.
  */
 int pane_ranking(struct area area, const struct report *report, enum ranking ranking,

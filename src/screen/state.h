@@ -31,10 +31,10 @@ struct dashboard {
 	struct dashboard_source source;
 	struct heat *heat;
 	struct report *totals; /* only its losses, since the start */
-	struct scene *latest;  /* NULL until the first report */
+	struct scene *latest;  /* nullptr until the first report */
 	struct scene *shown;
 	GArray *listing;		 /* of the scene shown */
-	GArray *rankings[RANKING_COUNT]; /* likewise, and of the selected process; NULL without a
+	GArray *rankings[RANKING_COUNT]; /* likewise, and of the selected process; nullptr without a
 					    scene */
 	const struct process_report *ranked_process;
 	unsigned
@@ -58,5 +58,5 @@ struct dashboard {
 static inline const struct listing_line *dashboard_line(const struct dashboard *dashboard,
 							int index)
 {
-	return index < 0 ? NULL : &g_array_index(dashboard->listing, struct listing_line, index);
+	return index < 0 ? nullptr : &g_array_index(dashboard->listing, struct listing_line, index);
 }

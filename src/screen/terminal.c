@@ -96,8 +96,8 @@ static void catch_fatal_signals(void)
 	struct sigaction before, action = {.sa_handler = restore_and_die, .sa_flags = SA_RESETHAND};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(fatal); i++)
-		if (!sigaction(fatal[i], NULL, &before) && before.sa_handler == SIG_DFL)
-			sigaction(fatal[i], &action, NULL);
+		if (!sigaction(fatal[i], nullptr, &before) && before.sa_handler == SIG_DFL)
+			sigaction(fatal[i], &action, nullptr);
 }
 
 int terminal_show(struct terminal *terminal)
@@ -110,7 +110,7 @@ int terminal_show(struct terminal *terminal)
 	terminal->in = fdopen(dup(terminal->originals[STDIN_FILENO]), "r");
 	terminal->out = fdopen(dup(terminal->originals[STDOUT_FILENO]), "w");
 	if (terminal->in && terminal->out)
-		terminal->screen = newterm(NULL, terminal->out, terminal->in);
+		terminal->screen = newterm(nullptr, terminal->out, terminal->in);
 	if (!terminal->screen)
 		return log_error(-ENOTTY, "cannot start the screen: set TERM=xterm");
 	catch_fatal_signals();

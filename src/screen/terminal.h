@@ -1,8 +1,6 @@
 /* Takes over the terminal, and gives it back as it was. */
 #pragma once
 
-#include <stdbool.h>
-
 struct terminal;
 
 /* Checks that a screen can be drawn, and changes nothing yet. Reports its own failures. */

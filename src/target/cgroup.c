@@ -5,25 +5,25 @@
 
 uint64_t cgroup_read_number(const char *directory, const char *file, const char *label)
 {
-	g_autofree char *path = g_build_filename(directory, file, NULL);
-	g_autofree char *text = NULL;
+	g_autofree char *path = g_build_filename(directory, file, nullptr);
+	g_autofree char *text = nullptr;
 	const char *found =
-		g_file_get_contents(path, &text, NULL, NULL) ? strstr(text, label) : NULL;
-	int64_t number = found ? g_ascii_strtoll(found + strlen(label), NULL, 10) : 0;
+		g_file_get_contents(path, &text, nullptr, nullptr) ? strstr(text, label) : nullptr;
+	int64_t number = found ? g_ascii_strtoll(found + strlen(label), nullptr, 10) : 0;
 
 	return MAX(number, 0);
 }
 
 char *cgroup_directory(int pid, const char *controller)
 {
-	g_autofree char *file = g_strdup_printf("/proc/%d/cgroup", pid), *cgroups = NULL;
+	g_autofree char *file = g_strdup_printf("/proc/%d/cgroup", pid), *cgroups = nullptr;
 	g_auto(GStrv) lines = g_strsplit(
-		g_file_get_contents(file, &cgroups, NULL, NULL) ? cgroups : "", "\n", -1);
-	char *directory = NULL;
+		g_file_get_contents(file, &cgroups, nullptr, nullptr) ? cgroups : "", "\n", -1);
+	char *directory = nullptr;
 
 	for (char **line = lines; *line; line++) {
 		g_auto(GStrv) fields = g_strsplit(*line, ":", 3);
-		g_auto(GStrv) controllers = NULL;
+		g_auto(GStrv) controllers = nullptr;
 
 		if (g_strv_length(fields) < 3)
 			continue;
@@ -31,10 +31,10 @@ char *cgroup_directory(int pid, const char *controller)
 		if (g_strv_contains((const char *const *)controllers, controller) ||
 		    (!*controllers && !directory)) {
 			g_autofree char *path =
-				g_build_filename(CGROUP_ROOT, fields[1], fields[2], NULL);
+				g_build_filename(CGROUP_ROOT, fields[1], fields[2], nullptr);
 
 			g_free(directory);
-			directory = g_canonicalize_filename(path, NULL);
+			directory = g_canonicalize_filename(path, nullptr);
 		}
 	}
 	return directory;

@@ -28,16 +28,16 @@ char *command_line_read(int pid)
 	for (size_t i = 0; i < size; i++)
 		if (!text[i])
 			text[i] = ' ';
-	return *g_strchomp(text) ? g_utf8_make_valid(text, -1) : NULL;
+	return *g_strchomp(text) ? g_utf8_make_valid(text, -1) : nullptr;
 }
 
 /* The line is "PID (COMM) S PPID ...", and COMM may hold parentheses. */
 int command_line_parent(int pid)
 {
 	char text[MAX_BYTES + 1];
-	const char *end = read_start(pid, "stat", text) ? strrchr(text, ')') : NULL;
+	const char *end = read_start(pid, "stat", text) ? strrchr(text, ')') : nullptr;
 
 	return end && strlen(end) > strlen(") S ")
-		       ? (int)g_ascii_strtoll(end + strlen(") S "), NULL, 10)
+		       ? (int)g_ascii_strtoll(end + strlen(") S "), nullptr, 10)
 		       : 0;
 }

@@ -1,7 +1,8 @@
 /* What `ps` shows everyone of a process. */
 #pragma once
 
-/* Its arguments, joined by spaces and cut at 4 KiB, as valid UTF-8; NULL if it has none or is gone.
+/* Its arguments, joined by spaces and cut at 4 KiB, as valid UTF-8; nullptr if it has none or is
+ * gone.
  */
 char *command_line_read(int pid);
 

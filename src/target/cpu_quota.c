@@ -28,7 +28,7 @@ static uint64_t read_throttled_ns(const char *directory)
 
 void cpu_quota_update(struct cpu_quota *quota, int pid)
 {
-	g_autofree char *directory = cgroup_directory(pid, "cpu"), *tightest = NULL;
+	g_autofree char *directory = cgroup_directory(pid, "cpu"), *tightest = nullptr;
 
 	if (!directory)
 		return;

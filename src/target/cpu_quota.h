@@ -1,7 +1,6 @@
 /* The CPU quota that a process's cgroups, v1 or v2, put on it. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 /* Starts zeroed. */

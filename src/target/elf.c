@@ -109,7 +109,7 @@ Elf *elf_file_handle(struct elf_file *file)
 
 	if (!file->handle && !extended_count) {
 		elf_version(EV_CURRENT);
-		file->handle = elf_begin(file->fd, ELF_C_READ, NULL);
+		file->handle = elf_begin(file->fd, ELF_C_READ, nullptr);
 	}
 	return file->handle;
 }
@@ -119,12 +119,12 @@ const Elf64_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type)
 	for (int i = 0; i < file->header.e_phnum; i++)
 		if (file->segments[i].p_type == type)
 			return &file->segments[i];
-	return NULL;
+	return nullptr;
 }
 
 struct elf_range elf_file_zeroed_range(const struct elf_file *file)
 {
-	struct elf_range largest = {0};
+	struct elf_range largest = {};
 
 	for (int i = 0; i < file->header.e_phnum; i++) {
 		const Elf64_Phdr *segment = &file->segments[i];
@@ -264,9 +264,9 @@ static Elf_Data *table_data(Elf_Scn *section)
 	Elf_Data *data;
 
 	if (!header || header->sh_size > MAX_TABLE_BYTES || (header->sh_flags & SHF_COMPRESSED))
-		return NULL;
-	data = elf_getdata(section, NULL);
-	return data && data->d_buf ? data : NULL;
+		return nullptr;
+	data = elf_getdata(section, nullptr);
+	return data && data->d_buf ? data : nullptr;
 }
 
 static bool is_named(const Elf_Data *strings, size_t offset, const char *name)
@@ -281,14 +281,14 @@ static bool is_named(const Elf_Data *strings, size_t offset, const char *name)
 static Elf_Scn *find_section(struct elf_file *file, uint32_t type, const char *name)
 {
 	Elf *elf = elf_file_handle(file);
-	Elf_Data *names = name ? table_data(elf_getscn(elf, file->header.e_shstrndx)) : NULL;
-	Elf_Scn *section = NULL;
+	Elf_Data *names = name ? table_data(elf_getscn(elf, file->header.e_shstrndx)) : nullptr;
+	Elf_Scn *section = nullptr;
 
 	while ((section = elf_nextscn(elf, section))) {
 		const Elf64_Shdr *header = elf64_getshdr(section);
 
 		if (!header)
-			return NULL;
+			return nullptr;
 		if (name ? names && is_named(names, header->sh_name, name)
 			 : header->sh_type == type)
 			break;
@@ -298,11 +298,11 @@ static Elf_Scn *find_section(struct elf_file *file, uint32_t type, const char *n
 
 int elf_file_static_symbol(struct elf_file *file, const char *name, struct elf_range *symbol)
 {
-	Elf_Scn *section = find_section(file, SHT_SYMTAB, NULL);
+	Elf_Scn *section = find_section(file, SHT_SYMTAB, nullptr);
 	Elf_Data *table = table_data(section);
 	Elf_Data *names =
 		table ? table_data(elf_getscn(file->handle, elf64_getshdr(section)->sh_link))
-		      : NULL;
+		      : nullptr;
 
 	for (size_t i = 0; names && i < table->d_size / sizeof(Elf64_Sym); i++) {
 		const Elf64_Sym *entry = (const Elf64_Sym *)table->d_buf + i;
@@ -328,7 +328,7 @@ int elf_file_section(struct elf_file *file, const char *name, struct elf_range *
 /* libdw reads whole every note section or, in a file without sections, every note segment. */
 static bool has_modest_notes(Elf *elf)
 {
-	Elf_Scn *section = elf_nextscn(elf, NULL);
+	Elf_Scn *section = elf_nextscn(elf, nullptr);
 	uint64_t room = MAX_NOTE_BYTES;
 
 	if (!section)
@@ -351,8 +351,8 @@ char *elf_file_build_id(struct elf_file *file)
 	GString *text;
 
 	if (size < 2 || size > MAX_BUILD_ID_BYTES)
-		return NULL;
-	text = g_string_new(NULL);
+		return nullptr;
+	text = g_string_new(nullptr);
 	for (ssize_t i = 0; i < size; i++)
 		g_string_append_printf(text, "%02x", ((const uint8_t *)id)[i]);
 	return g_string_free(text, false);

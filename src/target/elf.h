@@ -19,11 +19,11 @@ int elf_file_open_mapping(const struct process *process, const struct mapping *m
 			  struct elf_file **file);
 void elf_file_close(struct elf_file *file);
 
-/* Both still belong to `file`. The handle is NULL if libelf rejects the section headers. */
+/* Both still belong to `file`. The handle is nullptr if libelf rejects the section headers. */
 int elf_file_descriptor(const struct elf_file *file);
 Elf *elf_file_handle(struct elf_file *file);
 
-/* The first program header of a type, such as PT_TLS, or NULL. */
+/* The first program header of a type, such as PT_TLS, or nullptr. */
 const Elf64_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type);
 
 /* The largest part of a segment that starts as zeroes: .bss. Empty if there is none. */
@@ -46,5 +46,5 @@ int elf_file_static_symbol(struct elf_file *file, const char *name, struct elf_r
 
 int elf_file_section(struct elf_file *file, const char *name, struct elf_range *section);
 
-/* In hexadecimal, or NULL. The caller frees it. */
+/* In hexadecimal, or nullptr. The caller frees it. */
 char *elf_file_build_id(struct elf_file *file);

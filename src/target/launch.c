@@ -82,7 +82,7 @@ static void withhold_capabilities(void)
 		prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_LOWER, tracing[i], 0, 0);
 }
 
-G_GNUC_NORETURN static void run_child(const struct launch *launch, int gate_fd)
+[[noreturn]] static void run_child(const struct launch *launch, int gate_fd)
 {
 	int error = become_invoker() ? NOT_THE_INVOKER : 0;
 	char go;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <signal.h>
-#include <stdbool.h>
 
 struct launch {
 	int pid; /* 0 if there is no command */

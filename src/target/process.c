@@ -42,7 +42,7 @@ static bool lacks_memory(int directory)
 /* /proc/TID has map_files, which /proc/PID/task/TID lacks. */
 static int open_thread(DIR *threads, const char *tid)
 {
-	g_autofree char *path = g_strconcat("/proc/", tid, NULL);
+	g_autofree char *path = g_strconcat("/proc/", tid, nullptr);
 	int thread = open_at(AT_FDCWD, path, O_PATH | O_DIRECTORY);
 
 	if (thread < 0)
@@ -163,8 +163,8 @@ bool process_is_gone(const struct process *process)
 static bool parse_mapping(char *line, struct mapping *mapping)
 {
 	static const int bases[] = {16, 16, 0, 16, 16, 16, 10};
-	uint64_t fields[G_N_ELEMENTS(bases)] = {0};
-	const char *permissions = NULL;
+	uint64_t fields[G_N_ELEMENTS(bases)] = {};
+	const char *permissions = nullptr;
 	size_t length;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(bases); i++) {
@@ -203,7 +203,7 @@ static void mapping_clear(void *mapping)
 /* Takes over `fd`, which may be a negative errno. */
 static GArray *read_mappings(int fd)
 {
-	g_autofree char *line = NULL;
+	g_autofree char *line = nullptr;
 	struct mapping mapping;
 	size_t capacity = 0;
 	GArray *mappings;
@@ -211,12 +211,12 @@ static GArray *read_mappings(int fd)
 
 	if (fd < 0) {
 		errno = fd == -ENOENT ? ESRCH : -fd;
-		return NULL;
+		return nullptr;
 	}
 	file = fdopen(fd, "r");
 	if (!file) {
 		close(fd);
-		return NULL;
+		return nullptr;
 	}
 	mappings = g_array_new(FALSE, FALSE, sizeof(mapping));
 	g_array_set_clear_func(mappings, mapping_clear);
@@ -233,7 +233,7 @@ static GArray *read_mappings(int fd)
 		return mappings;
 	g_array_unref(mappings);
 	errno = error;
-	return NULL;
+	return nullptr;
 }
 
 GArray *process_mappings(const struct process *process)
@@ -244,7 +244,7 @@ GArray *process_mappings(const struct process *process)
 		return mappings;
 	g_array_unref(mappings);
 	errno = ESRCH;
-	return NULL;
+	return nullptr;
 }
 
 /* Takes over `handle`, an O_PATH descriptor: merely opening a FIFO or a device can block or act. */
@@ -287,8 +287,8 @@ int process_open_path(const struct process *process, const char *path)
 /* On overlayfs and btrfs, stat() and the maps file disagree, so compare mapping with mapping. */
 static bool is_mapped_file(int fd, const struct mapping *mapping)
 {
-	void *probe = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
-	g_autoptr(GArray) own = NULL;
+	void *probe = mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
+	g_autoptr(GArray) own = nullptr;
 
 	if (probe == MAP_FAILED)
 		return false;

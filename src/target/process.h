@@ -2,7 +2,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -37,7 +36,7 @@ bool process_is_gone(const struct process *process);
 /* Reads all of `size` bytes, or fails: -ESRCH once the image is gone, otherwise -EFAULT. */
 int process_read(const struct process *process, uint64_t address, void *buffer, size_t size);
 
-/* struct mapping in address order, or NULL with errno set. */
+/* struct mapping in address order, or nullptr with errno set. */
 GArray *process_mappings(const struct process *process);
 
 /* Opens the very file that is mapped, even if it was deleted or replaced. Returns a descriptor. */

@@ -23,26 +23,26 @@ static long status_number(const char *status, const char *line_start)
 {
 	const char *line = strstr(status, line_start);
 
-	return line ? strtol(line + strlen(line_start), NULL, 10) : -1;
+	return line ? strtol(line + strlen(line_start), nullptr, 10) : -1;
 }
 
 static char *read_proc(int pid, const char *name)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
-	char *text = NULL;
+	char *text = nullptr;
 
-	return g_file_get_contents(path, &text, NULL, NULL) ? text : NULL;
+	return g_file_get_contents(path, &text, nullptr, nullptr) ? text : nullptr;
 }
 
 static bool read_flags(int pid, unsigned long *flags)
 {
 	g_autofree char *text = read_proc(pid, "stat");
-	const char *name_end = text ? strrchr(text, ')') : NULL;
-	g_auto(GStrv) fields = name_end ? g_strsplit(name_end, " ", 9) : NULL;
+	const char *name_end = text ? strrchr(text, ')') : nullptr;
+	g_auto(GStrv) fields = name_end ? g_strsplit(name_end, " ", 9) : nullptr;
 
 	if (!fields || g_strv_length(fields) < 9)
 		return false;
-	*flags = strtoul(fields[7], NULL, 10);
+	*flags = strtoul(fields[7], nullptr, 10);
 	return true;
 }
 
@@ -73,7 +73,7 @@ static enum pid_kind classify(int pid, long *process)
 
 bool targets_is_process(int pid)
 {
-	return classify(pid, &(long){0}) == PID_PROCESS;
+	return classify(pid, &(long){}) == PID_PROCESS;
 }
 
 bool targets_have_same_name(int pid, int other_pid)
@@ -111,7 +111,7 @@ static char *read_command_line(int pid)
 {
 	char *line = command_line_read(pid) ?: read_proc(pid, "comm");
 
-	return line ? g_strchomp(line) : NULL;
+	return line ? g_strchomp(line) : nullptr;
 }
 
 static bool is_self_or_ancestor(int pid)
@@ -171,7 +171,7 @@ int targets_match_name(struct targets *targets)
 		int pid = g_array_index(all, int, i);
 		g_autofree char *line = read_command_line(pid);
 
-		if (line && !regexec(&pattern, line, 0, NULL, 0) && targets_is_process(pid) &&
+		if (line && !regexec(&pattern, line, 0, nullptr, 0) && targets_is_process(pid) &&
 		    !is_self_or_ancestor(pid) && !runs_gilscope(pid, line)) {
 			g_array_append_val(targets->pids, pid);
 			g_ptr_array_add(lines, g_steal_pointer(&line));
@@ -191,7 +191,7 @@ int targets_match_name(struct targets *targets)
 GArray *targets_descendants(int pid)
 {
 	g_autoptr(GHashTable) children =
-		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+		g_hash_table_new_full(nullptr, nullptr, nullptr, (GDestroyNotify)g_array_unref);
 	g_autoptr(GArray) pids = tasks_list("/proc");
 	GArray *found = g_array_new(FALSE, FALSE, sizeof(int));
 
@@ -225,18 +225,18 @@ char *targets_cgroup_directory(const char *name)
 	static const char *const roots[] = {"", "/sys/fs/cgroup/", "/sys/fs/cgroup/unified/"};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(roots); i++) {
-		g_autofree char *path = g_strconcat(roots[i], name, "/", NULL);
+		g_autofree char *path = g_strconcat(roots[i], name, "/", nullptr);
 		struct statfs filesystem;
 
 		if (!statfs(path, &filesystem) && filesystem.f_type == CGROUP2_SUPER_MAGIC)
 			return g_steal_pointer(&path);
 	}
-	return NULL;
+	return nullptr;
 }
 
 static int resolve_cgroup(const char *name, __u64 *id)
 {
-	g_autofree char *path = *name ? targets_cgroup_directory(name) : NULL;
+	g_autofree char *path = *name ? targets_cgroup_directory(name) : nullptr;
 	struct stat directory;
 
 	if (path && !stat(path, &directory)) {
@@ -273,15 +273,15 @@ int targets_refuse_unreadable(int pid, int error)
 
 int targets_resolve(const struct targets *targets, struct settings *settings)
 {
-	g_autofree char *self = g_file_read_link("/proc/self", NULL);
+	g_autofree char *self = g_file_read_link("/proc/self", nullptr);
 	struct stat namespace;
 	int error = 0;
 
-	if (!self || strtol(self, NULL, 10) != getpid() || stat("/proc/self/ns/pid", &namespace))
+	if (!self || strtol(self, nullptr, 10) != getpid() || stat("/proc/self/ns/pid", &namespace))
 		return log_error(-ENOENT,
 				 "/proc does not show gilscope's own PID namespace: mount it "
 				 "with `mount -t proc proc /proc`");
-	settings->pid_namespace = (__u32) namespace.st_ino;
+	settings->pid_namespace = (__u32)namespace.st_ino;
 	settings->tracer_pid = (__u32)getpid();
 	settings->follow = targets->follow || (targets->command && !targets->no_follow);
 	settings->scope = targets->pids || targets->command ? SCOPE_PIDS : SCOPE_EVERYTHING;

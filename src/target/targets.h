@@ -2,13 +2,12 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 #include "abi/events.h"
 
 /* At most one of the first three is set. None means every process. */
 struct targets {
-	GArray *pids; /* int, from -p or --name; may be NULL */
+	GArray *pids; /* int, from -p or --name; may be nullptr */
 	const char *cgroup;
 	char **command;
 	bool follow;		       /* also the descendants of `pids` */
@@ -31,7 +30,7 @@ bool targets_have_same_name(int pid, int other_pid);
 /* Whether -p named this process. */
 bool targets_name(const struct targets *targets, int pid);
 
-/* Takes a directory, or a name as /proc/PID/cgroup gives it. Free the result; NULL if there is
+/* Takes a directory, or a name as /proc/PID/cgroup gives it. Free the result; nullptr if there is
  * none. */
 char *targets_cgroup_directory(const char *name);
 

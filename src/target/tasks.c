@@ -11,7 +11,7 @@
 
 static void append_id(GArray *ids, const char *text)
 {
-	int id = (int)strtol(text, NULL, 10);
+	int id = (int)strtol(text, nullptr, 10);
 
 	if (id > 0)
 		g_array_append_val(ids, id);
@@ -19,7 +19,7 @@ static void append_id(GArray *ids, const char *text)
 
 GArray *tasks_list(const char *directory)
 {
-	g_autoptr(GDir) entries = g_dir_open(directory, 0, NULL);
+	g_autoptr(GDir) entries = g_dir_open(directory, 0, nullptr);
 	GArray *ids = g_array_new(FALSE, FALSE, sizeof(int));
 	const char *name;
 
@@ -30,17 +30,17 @@ GArray *tasks_list(const char *directory)
 
 void tasks_read_ids(const char *path, GArray *ids)
 {
-	g_autofree char *text = NULL;
+	g_autofree char *text = nullptr;
 
-	g_file_get_contents(path, &text, NULL, NULL);
+	g_file_get_contents(path, &text, nullptr, nullptr);
 	for (char *rest = text; rest;)
 		append_id(ids, strsep(&rest, " \n"));
 }
 
 void tasks_list_cgroup(const char *directory, GArray *pids)
 {
-	FTS *tree = fts_open((char *[]){(char *)directory, NULL},
-			     FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, NULL);
+	FTS *tree = fts_open((char *[]){(char *)directory, nullptr},
+			     FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, nullptr);
 	const FTSENT *entry;
 
 	while (tree && (entry = fts_read(tree)))
@@ -103,7 +103,7 @@ static void read_syscall(int tasks, int tid, struct task_status *status)
 	for (size_t i = 0; status->syscall >= 0 && i < G_N_ELEMENTS(status->arguments); i++)
 		status->arguments[i] = strtoull(rest, &rest, 16);
 	status->sp = strtoull(rest, &rest, 16);
-	status->ip = strtoull(rest, NULL, 16);
+	status->ip = strtoull(rest, nullptr, 16);
 	status->resumed = status->syscall == SYS_restart_syscall
 				  ? guess_restarted(status->arguments)
 				  : status->syscall;
@@ -132,13 +132,13 @@ bool tasks_read(int tasks, int tid, struct task_status *status)
 	return true;
 }
 
-/* The rest of the line of the status file that starts with `key`, or NULL. Free it. */
+/* The rest of the line of the status file that starts with `key`, or nullptr. Free it. */
 static char *read_status(int tasks, int tid, const char *key)
 {
 	int fd = open_entry(tasks, tid, "status");
-	FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
-	g_autofree char *line = NULL;
-	char *value = NULL;
+	FILE *file = fd < 0 ? nullptr : fdopen(fd, "r");
+	g_autofree char *line = nullptr;
+	char *value = nullptr;
 	size_t capacity = 0;
 
 	while (file && !value && getline(&line, &capacity, file) > 0)
@@ -156,16 +156,16 @@ uint64_t tasks_count_switches(int tasks, int tid)
 {
 	g_autofree char *count = read_status(tasks, tid, "voluntary_ctxt_switches:");
 
-	return count ? strtoull(count, NULL, 10) : 0;
+	return count ? strtoull(count, nullptr, 10) : 0;
 }
 
 int tasks_inner_tid(int tasks, int tid, bool *nested)
 {
 	g_autofree char *ids = read_status(tasks, tid, "NSpid:");
-	const char *last = ids ? strrchr(ids, '\t') : NULL;
+	const char *last = ids ? strrchr(ids, '\t') : nullptr;
 
 	if (!last)
 		return 0;
 	*nested = last != ids;
-	return (int)strtol(last, NULL, 10);
+	return (int)strtol(last, nullptr, 10);
 }

@@ -52,7 +52,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct skeleton damaged = skeleton;
 	uint8_t *bytes = (uint8_t *)&damaged;
 	int fd = memfd_create("input", 0);
-	struct elf_range found = {0};
+	struct elf_range found = {};
 	struct elf_file *file;
 	uint64_t word;
 

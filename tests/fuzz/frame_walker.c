@@ -30,7 +30,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		fake.layout = fake_layout(8 + data[0] % 4);
 
 	struct python_walker *walker =
-		python_walker_new(&(struct code_sink){has_code, parse_code, NULL});
+		python_walker_new(&(struct code_sink){has_code, parse_code, nullptr});
 	struct python_image image = {1, fake.process, &fake.layout, 1};
 
 	if (python_walker_walk(walker, &image, fake.tstate, 0).count > PYTHON_MAX_FRAMES)

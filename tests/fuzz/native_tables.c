@@ -34,14 +34,14 @@ static void check_table(struct elf_file *file)
 
 static void check_symbols(struct elf_file *file)
 {
-	struct symbols *symbols = symbols_load(file, NULL);
-	struct elf_range function = {0};
+	struct symbols *symbols = symbols_load(file, nullptr);
+	struct elf_range function = {};
 
 	for (int i = 0; i < MAX_LOOK_UPS && symbols_next(symbols, function.address + 1, &function);
 	     i++) {
 		const char *name = symbols_find(symbols, function.address + function.size - 1);
 
-		g_free(name ? demangle_name(name) : NULL);
+		g_free(name ? demangle_name(name) : nullptr);
 	}
 	symbols_free(symbols);
 }

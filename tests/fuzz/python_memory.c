@@ -53,7 +53,7 @@ static void plant_names(uint64_t *memory, const uint8_t *data, size_t size)
 
 static void assert_valid(const char *text)
 {
-	if (text && !g_utf8_validate(text, -1, NULL))
+	if (text && !g_utf8_validate(text, -1, nullptr))
 		abort();
 }
 
@@ -104,8 +104,8 @@ static void read_locks(struct python *python, const uint64_t *memory)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static uint64_t memory[WORDS];
-	struct published_offsets published = {0};
-	struct python python = {0};
+	struct published_offsets published = {};
+	struct python python = {};
 	struct python_build build;
 
 	if (size < 4 || process_open(getpid(), &python.process))

@@ -42,7 +42,7 @@ static void add_span(void *timeline, const struct span *span)
 
 static void write_diff(FILE *out, const struct diagnosis *diagnosis)
 {
-	struct diff *diff = diff_new(diagnosis, diagnosis, NULL);
+	struct diff *diff = diff_new(diagnosis, diagnosis, nullptr);
 
 	diff_text_write(out, diff);
 	diff_json_write(out, diff);
@@ -53,7 +53,7 @@ static void write_diff(FILE *out, const struct diagnosis *diagnosis)
 static void write_everything(const struct profile *profile, struct timeline *timeline,
 			     enum view view)
 {
-	struct diagnosis *diagnosis = diagnosis_new(profile, NULL);
+	struct diagnosis *diagnosis = diagnosis_new(profile, nullptr);
 	struct results results = {profile, view, diagnosis,
 				  .timeline = timeline_finish(timeline, profile)};
 	FILE *out = fopen("/dev/null", "we");
@@ -133,7 +133,7 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsi
 	for (uint8_t *next;
 	     (next = memmem(last, data + size - last, SEPARATOR, strlen(SEPARATOR)));)
 		last = next + strlen(SEPARATOR);
-	block = seed % 4 ? recording__block__unpack(NULL, data + size - last, last) : NULL;
+	block = seed % 4 ? recording__block__unpack(nullptr, data + size - last, last) : nullptr;
 	if (!block)
 		return LLVMFuzzerMutate(data, size, max_size);
 	if (block->n_columns) {
@@ -146,6 +146,6 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsi
 	}
 	if (last - data + recording__block__get_packed_size(block) <= max_size)
 		size = last - data + recording__block__pack(block, last);
-	recording__block__free_unpacked(block, NULL);
+	recording__block__free_unpacked(block, nullptr);
 	return size;
 }

@@ -23,7 +23,7 @@ static void handle(struct resolver *resolver, const uint8_t *data, size_t size)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct stack_table *stacks = stack_table_new();
-	struct resolver *resolver = resolver_new(stacks, NULL);
+	struct resolver *resolver = resolver_new(stacks, nullptr);
 
 	for (size_t at = 0; at < size; at += 1 + 8UL * data[at])
 		handle(resolver, data + at + 1, MIN(8UL * data[at], size - at - 1));
@@ -33,8 +33,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	for (uint32_t id = 0; id < stack_table_frame_count(stacks); id++) {
 		const struct frame *frame = stack_table_frame(stacks, id);
 
-		if (!g_utf8_validate(frame->function, -1, NULL) ||
-		    !g_utf8_validate(frame->file, -1, NULL))
+		if (!g_utf8_validate(frame->function, -1, nullptr) ||
+		    !g_utf8_validate(frame->file, -1, nullptr))
 			abort();
 	}
 	resolver_free(resolver);

@@ -138,7 +138,7 @@ static struct case_file *make(const char *name, bool repaired)
 
 static FILE *create(const char *directory, const char *name)
 {
-	g_autofree char *path = g_build_filename(directory, name, NULL);
+	g_autofree char *path = g_build_filename(directory, name, nullptr);
 	FILE *out = fopen(path, "we");
 
 	assert_non_null(out);
@@ -149,10 +149,10 @@ int main(int argc, char **argv)
 {
 	struct case_file *before = make(argv[1], false), *after = make(argv[1], true);
 	struct results results = {.profile = before->profile, .diagnosis = before->diagnosis};
-	struct diff *diff = diff_new(before->diagnosis, after->diagnosis, NULL);
+	struct diff *diff = diff_new(before->diagnosis, after->diagnosis, nullptr);
 
 	svg_write(create(argv[2], "run.svg"), &results);
 	html_write(create(argv[2], "run.html"), &results);
 	diff_html_write(create(argv[2], "diff.html"), diff);
-	return fflush(NULL) ? EXIT_FAILURE : EXIT_SUCCESS;
+	return fflush(nullptr) ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -44,7 +44,7 @@ static inline struct python_offsets fake_offsets(int minor)
 {
 	struct python_offsets offsets;
 
-	python_offsets_for(&(struct python_build){minor, false, 40}, NULL, &offsets);
+	python_offsets_for(&(struct python_build){minor, false, 40}, nullptr, &offsets);
 	return offsets;
 }
 

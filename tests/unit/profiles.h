@@ -76,7 +76,7 @@ static inline uint32_t stack_of(struct case_file *file, const char *text)
 
 	for (char **word = words; *word; word++) {
 		char *line = strchr(*word, ':'), *at = strchr(*word, '@');
-		g_autoptr(GString) path = NULL;
+		g_autoptr(GString) path = nullptr;
 
 		if (line)
 			*line++ = '\0';
@@ -85,11 +85,12 @@ static inline uint32_t stack_of(struct case_file *file, const char *text)
 		path = g_string_new(at ?: "/srv/app.py");
 		g_string_replace(path, "std/", LIBRARY, 1);
 		g_string_replace(path, "pkg/", PACKAGES, 1);
-		stack = stack_push(file->stacks, stack,
-				   &(struct frame){.function = *word + (**word == '*'),
-						   .file = path->str,
-						   .line = line ? (int)strtol(line, NULL, 10) : 7,
-						   .coroutine = **word == '*'});
+		stack = stack_push(
+			file->stacks, stack,
+			&(struct frame){.function = *word + (**word == '*'),
+					.file = path->str,
+					.line = line ? (int)strtol(line, nullptr, 10) : 7,
+					.coroutine = **word == '*'});
 	}
 	return stack;
 }
@@ -193,7 +194,7 @@ static inline const struct diagnosis *diagnose(struct case_file *file)
 static inline char *list_findings(struct case_file *file)
 {
 	const struct diagnosis *diagnosis = diagnose(file);
-	GString *found = g_string_new(NULL);
+	GString *found = g_string_new(nullptr);
 
 	for (unsigned i = 0; i < diagnosis->findings->len; i++) {
 		const struct finding *finding = diagnosis_finding(diagnosis, i);

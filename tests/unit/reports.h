@@ -32,7 +32,7 @@ static inline struct process_report *make_process(struct report *report, int pid
 
 	process->pid = pid;
 	process->comm = g_strdup("app");
-	process->python = gil == GIL_NOT_PYTHON ? NULL : g_strdup("3.11.2");
+	process->python = gil == GIL_NOT_PYTHON ? nullptr : g_strdup("3.11.2");
 	process->gil = gil;
 	return process;
 }
@@ -74,21 +74,21 @@ static inline void spend(struct thread_report *thread, enum thread_state state, 
 /* Takes `text`. */
 static inline json_t *parse(char *text)
 {
-	json_t *value = json_loads(text, JSON_REJECT_DUPLICATES, NULL);
+	json_t *value = json_loads(text, JSON_REJECT_DUPLICATES, nullptr);
 
 	free(text);
 	assert_non_null(value);
 	return value;
 }
 
-/* Follows a path such as "threads.0.name". NULL if its last step is absent. */
+/* Follows a path such as "threads.0.name". nullptr if its last step is absent. */
 static inline json_t *at(json_t *value, const char *path)
 {
 	g_auto(GStrv) steps = g_strsplit(path, ".", -1);
 
 	for (char **step = steps; *step; step++) {
 		assert_non_null(value);
-		value = json_is_array(value) ? json_array_get(value, strtoul(*step, NULL, 10))
+		value = json_is_array(value) ? json_array_get(value, strtoul(*step, nullptr, 10))
 					     : json_object_get(value, *step);
 	}
 	return value;

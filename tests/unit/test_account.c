@@ -30,7 +30,7 @@ static int set_up(void **state)
 {
 	struct stream *stream = g_new0(struct stream, 1);
 
-	stream->account = account_new(&(struct account_options){0});
+	stream->account = account_new(&(struct account_options){});
 	stream->emitter = emitter_new(account_add, stream->account);
 	stream->stacks = stack_table_new();
 	stream->now = NS_PER_SECOND;
@@ -326,7 +326,7 @@ static void history_stays_short_and_keeps_all_the_time(void **state)
 static void fold_many(struct stream *stream, bool one_process, unsigned expected_processes)
 {
 	const unsigned count = 3 * EXITED_THREADS_KEPT;
-	struct thread_report sum = {0};
+	struct thread_report sum = {};
 	const struct report *report;
 
 	begin(stream);
@@ -460,7 +460,7 @@ static void the_command_lines_of_many_exited_processes_are_cut(void **state)
 
 static void percentiles_are_within_a_step(void **state)
 {
-	g_autoptr(GArray) lengths = NULL;
+	g_autoptr(GArray) lengths = nullptr;
 	struct wait_summary summary;
 
 	for (int i = 0; i < 9800; i++)
@@ -475,7 +475,7 @@ static void percentiles_are_within_a_step(void **state)
 
 static void an_earlier_windows_maximum_is_not_reported(void **state)
 {
-	g_autoptr(GArray) lengths = NULL;
+	g_autoptr(GArray) lengths = nullptr;
 
 	wait_lengths_add(&lengths, BUCKET_OF_5_MS, 3);
 	assert_in_range(wait_lengths_summarize(lengths, NS_PER_SECOND).max_ns, 5000000, 5320000);
@@ -505,5 +505,5 @@ int main(void)
 		TEST(an_earlier_windows_maximum_is_not_reported),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -79,8 +79,8 @@ static void assert_near(uint64_t estimate, uint64_t truth)
 static void check_estimates(uint64_t sleep_ns, uint64_t queue_ns, uint64_t blame_ns, bool has_waker)
 {
 	const uint64_t stops = 2000000, length_ns = sleep_ns + queue_ns;
-	struct stop_draw draw = {0};
-	struct weight sum = {0};
+	struct stop_draw draw = {};
+	struct weight sum = {};
 
 	for (uint64_t i = 0; i < stops; i++) {
 		struct weight weight = {.blame = blame_ns};
@@ -125,5 +125,5 @@ int main(void)
 		cmocka_unit_test(every_amount_is_estimated_without_bias),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

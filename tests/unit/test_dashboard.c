@@ -33,10 +33,10 @@ static int set_up(void **state)
 
 	fixture->stacks = stack_table_new();
 	fixture->dashboard = dashboard_new(&(struct dashboard_source){
-		NS_PER_SECOND, fixture->stacks, deep_stack, fixture->stacks, NULL});
+		NS_PER_SECOND, fixture->stacks, deep_stack, fixture->stacks, nullptr});
 	fixture->nowhere = fopen("/dev/null", "r+");
 	fixture->screen = newterm("xterm", fixture->nowhere, fixture->nowhere);
-	fixture->text = g_string_new(NULL);
+	fixture->text = g_string_new(nullptr);
 	canvas_start();
 	return resizeterm(24, 80);
 }
@@ -109,8 +109,8 @@ static void feed(struct fixture *fixture, uint64_t seconds, uint64_t waits, int 
 	add(file, VIEW_GIL_BLAME, hog, stack_of(file, "load@a.py:7"), 0, 100);
 	add(file, VIEW_GIL_BLAME, hog, stack_of(file, "load@a.py:8 decode@std/json.py"), IN_GC,
 	    300);
-	add(file, VIEW_GIL_BLAME, NULL, stack_push_label(file->stacks, EMPTY_STACK, LABEL_GIL_FREE),
-	    0, 100);
+	add(file, VIEW_GIL_BLAME, nullptr,
+	    stack_push_label(file->stacks, EMPTY_STACK, LABEL_GIL_FREE), 0, 100);
 	file->report->losses[LOSS_THREAD_EXITS] += 2;
 	end_window(fixture, file);
 }
@@ -254,5 +254,5 @@ int main(void)
 		SCREEN_TEST(every_page_fits_every_size),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

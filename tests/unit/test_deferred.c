@@ -74,7 +74,7 @@ static int set_up(void **state)
 	python->runtime.layout = f->fake.layout;
 	python->offsets = fake_offsets(12);
 	f->stacks = stack_table_new();
-	f->resolver = resolver_new(f->stacks, NULL);
+	f->resolver = resolver_new(f->stacks, nullptr);
 	resolver_add_python(f->resolver, IMAGE, python);
 	python_unref(python);
 	return 0;
@@ -172,5 +172,5 @@ int main(void)
 		TEST(an_address_that_holds_no_code_tears_the_stack),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

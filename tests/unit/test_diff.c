@@ -70,7 +70,7 @@ static void block(struct pair *pair, enum run run, const char *stack, double rat
 
 static json_t *compare(struct pair *pair)
 {
-	pair->diff = diff_new(diagnose(pair->runs[BEFORE]), diagnose(pair->runs[AFTER]), NULL);
+	pair->diff = diff_new(diagnose(pair->runs[BEFORE]), diagnose(pair->runs[AFTER]), nullptr);
 	return parse(WRITTEN(diff_json_write(out, pair->diff)));
 }
 
@@ -80,7 +80,7 @@ static json_t *compare(struct pair *pair)
 static void test_functions_match_across_lines_and_paths(void **state)
 {
 	struct pair *pair = *state;
-	json_auto_t *json = NULL;
+	json_auto_t *json = nullptr;
 
 	use(pair, BEFORE, STATE_ON_CPU, "render@/srv/v1/shop/views.py:10", 0.2);
 	use(pair, BEFORE, STATE_ON_CPU,
@@ -122,7 +122,7 @@ static void test_which_files_have_moved(void **state)
 		{"/x/two/tasks.py", "/y/tasks.py", false},
 	};
 	struct case_file **files_of = ((struct pair *)*state)->runs;
-	g_autoptr(GHashTable) moved = NULL;
+	g_autoptr(GHashTable) moved = nullptr;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(files); i++)
 		for (int run = 0; run < RUN_COUNT; run++)
@@ -139,8 +139,8 @@ static void test_which_files_have_moved(void **state)
 static void test_small_changes_are_within_the_error(void **state)
 {
 	struct pair *pair = *state;
-	g_autofree char *text = NULL;
-	json_auto_t *json = NULL;
+	g_autofree char *text = nullptr;
+	json_auto_t *json = nullptr;
 
 	use(pair, BEFORE, STATE_ON_CPU, "noisy@/srv/a.py:1", 0.5);
 	use(pair, AFTER, STATE_ON_CPU, "noisy@/srv/a.py:1", 0.55);
@@ -158,7 +158,7 @@ static void test_small_changes_are_within_the_error(void **state)
 static void test_sampled_stops_widen_the_error(void **state)
 {
 	struct pair *pair = *state;
-	json_auto_t *json = NULL;
+	json_auto_t *json = nullptr;
 
 	use(pair, BEFORE, STATE_SLEEP, "query@/srv/a.py:1", 0.5);
 	use(pair, AFTER, STATE_SLEEP, "query@/srv/a.py:1", 0.4);
@@ -171,7 +171,7 @@ static void test_sampled_stops_widen_the_error(void **state)
 static void test_idle_time_is_never_the_headline(void **state)
 {
 	struct pair *pair = *state;
-	json_auto_t *json = NULL;
+	json_auto_t *json = nullptr;
 
 	use(pair, BEFORE, STATE_ON_CPU, "work@/srv/a.py:1", 0.5);
 	sleeps(pair->runs[AFTER], pair->first[AFTER], "_worker@std/concurrent/futures/thread.py",
@@ -184,7 +184,7 @@ static void test_idle_time_is_never_the_headline(void **state)
 static void check_status(void **state, const char *function, double rate, const char *status)
 {
 	g_autofree char *path = g_strdup_printf("%s@/new/db.py:7", function);
-	json_auto_t *json = NULL;
+	json_auto_t *json = nullptr;
 
 	tear_down(state);
 	set_up(state);
@@ -211,7 +211,7 @@ static void test_findings_go_come_and_change(void **state)
 
 static void test_culprits_that_change_places_are_one_finding(void **state)
 {
-	json_auto_t *json = NULL;
+	json_auto_t *json = nullptr;
 
 	for (int run = 0; run < RUN_COUNT; run++) {
 		block(*state, run, "fetch@/srv/db.py:1", run ? 0.19 : 0.21);
@@ -226,7 +226,7 @@ static void test_culprits_that_change_places_are_one_finding(void **state)
 static void test_an_unwatched_gil_is_no_cure(void **state)
 {
 	struct pair *pair = *state;
-	json_auto_t *json = NULL;
+	json_auto_t *json = nullptr;
 
 	block(pair, BEFORE, "fetch@/srv/db.py:1", 0.4);
 	use(pair, AFTER, STATE_SLEEP, "fetch@/srv/db.py:1", 0.8);
@@ -239,7 +239,7 @@ static void test_an_unwatched_gil_is_no_cure(void **state)
 
 static void test_neighbours_are_not_the_headline(void **state)
 {
-	json_auto_t *json = NULL;
+	json_auto_t *json = nullptr;
 
 	block(*state, BEFORE, "fetch@/srv/db.py:1", 0.2);
 	use(*state, BEFORE, STATE_RUN_QUEUE, "work@/srv/a.py:1", 0.5);
@@ -253,7 +253,7 @@ static void test_neighbours_are_not_the_headline(void **state)
 
 static void test_a_smaller_share_of_the_same_queueing_is_no_cure(void **state)
 {
-	json_auto_t *json = NULL;
+	json_auto_t *json = nullptr;
 
 	for (int run = 0; run < RUN_COUNT; run++) {
 		use(*state, run, STATE_RUN_QUEUE, "work@/srv/a.py:1", 0.15);
@@ -282,5 +282,5 @@ int main(void)
 		PAIR_TEST(test_a_smaller_share_of_the_same_queueing_is_no_cure),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

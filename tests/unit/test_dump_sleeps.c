@@ -31,12 +31,12 @@ static void *poll_then_receive(void *context)
 	poll(&poller->polled, 1, -1);
 	poller->polled.fd = poller->sockets[0];
 	recv(poller->sockets[0], &byte, 1, 0);
-	return NULL;
+	return nullptr;
 }
 
 static struct thread_sample wait_for_call(const struct poller *poller, uint64_t first_argument)
 {
-	struct thread_sample sample = {0};
+	struct thread_sample sample = {};
 
 	while (!tasks_read(poller->tasks, g_atomic_int_get(&poller->tid), &sample.status) ||
 	       sample.status.syscall < 0 || sample.status.arguments[0] != first_argument)
@@ -84,5 +84,5 @@ int main(void)
 		cmocka_unit_test(never_takes_a_later_descriptor_for_the_polled_one),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -30,12 +30,12 @@ static void remove_section_headers(char *bytes)
 
 static struct elf_file *open_copy(const char *path, void (*edit)(char *bytes))
 {
-	g_autofree char *bytes = NULL;
+	g_autofree char *bytes = nullptr;
 	int fd = memfd_create("copy", 0);
-	struct elf_file *file = NULL;
+	struct elf_file *file = nullptr;
 	size_t size;
 
-	assert_true(g_file_get_contents(path, &bytes, &size, NULL));
+	assert_true(g_file_get_contents(path, &bytes, &size, nullptr));
 	if (edit)
 		edit(bytes);
 	assert_int_equal(write(fd, bytes, size), size);
@@ -48,7 +48,7 @@ static void finds_the_default_version_without_section_headers(void **state)
 	Dl_info truth = locate_function();
 	struct elf_file *file = open_copy(truth.dli_fname, remove_section_headers);
 	struct elf_range symbol;
-	g_autofree char *contents = NULL;
+	g_autofree char *contents = nullptr;
 	uint64_t offset;
 	char code[8];
 
@@ -57,7 +57,7 @@ static void finds_the_default_version_without_section_headers(void **state)
 	assert_int_equal(elf_file_read(file, symbol.address, code, sizeof(code)), 0);
 	assert_memory_equal(code, truth.dli_saddr, sizeof(code));
 	assert_int_equal(elf_file_address_to_offset(file, symbol.address, &offset), 0);
-	assert_true(g_file_get_contents(truth.dli_fname, &contents, NULL, NULL));
+	assert_true(g_file_get_contents(truth.dli_fname, &contents, nullptr, nullptr));
 	assert_memory_equal(contents + offset, truth.dli_saddr, sizeof(code));
 
 	assert_int_equal(elf_file_dynamic_symbol(file, "pthread_cond_sig", &symbol), -ENOENT);
@@ -69,8 +69,8 @@ static void finds_the_default_version_without_section_headers(void **state)
 static void places_a_private_symbol_in_the_process(void **state)
 {
 	uintptr_t truth = (uintptr_t)open_copy;
-	struct elf_file *file = open_copy("/proc/self/exe", NULL);
-	g_autoptr(GArray) mappings = NULL;
+	struct elf_file *file = open_copy("/proc/self/exe", nullptr);
+	g_autoptr(GArray) mappings = nullptr;
 	struct elf_range symbol, text;
 	struct process *process;
 	uint64_t bias = 0;
@@ -93,7 +93,7 @@ static void places_a_private_symbol_in_the_process(void **state)
 
 static void survives_truncation_while_open(void **state)
 {
-	struct elf_file *file = open_copy(locate_function().dli_fname, NULL);
+	struct elf_file *file = open_copy(locate_function().dli_fname, nullptr);
 	struct elf_range found;
 
 	assert_non_null(elf_file_handle(file));
@@ -119,5 +119,5 @@ int main(void)
 		cmocka_unit_test(refuses_what_is_not_elf),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -47,7 +47,7 @@ static char *finish(struct counters *counters)
 static void a_reused_pid_starts_new_series(void **state)
 {
 	struct counters *counters = make_counters(10, false);
-	g_autofree char *text = NULL;
+	g_autofree char *text = nullptr;
 
 	for (unsigned i = 0; i < 3; i++) {
 		struct report *report = second(i);
@@ -89,7 +89,7 @@ static void other_programs_and_brief_ones_are_summed(void **state)
 {
 	struct counters *counters = make_counters(10, true);
 	struct report *report = second(0);
-	g_autofree char *text = NULL;
+	g_autofree char *text = nullptr;
 
 	run(report, 1, 1, GIL_NOT_PYTHON);
 	run(report, 2, 2, GIL_NOT_PYTHON);
@@ -120,7 +120,7 @@ static void the_last_place_goes_to_the_python_that_waits_most(void **state)
 static void buckets_and_losses_accumulate_and_renames_stop(void **state)
 {
 	struct counters *counters = make_counters(1, false);
-	g_autofree char *text = NULL;
+	g_autofree char *text = nullptr;
 
 	for (unsigned i = 0; i < 10; i++) {
 		struct report *report = second(i);
@@ -156,7 +156,7 @@ static void recycled_workers_share_series_under_their_master(void **state)
 {
 	static const char worker[] = "python -c from multiprocessing.spawn import spawn_main";
 	struct counters *counters = make_counters(100, true);
-	g_autofree char *text = NULL;
+	g_autofree char *text = nullptr;
 
 	for (int i = 0; i < 50; i++) {
 		struct report *report = second(i);
@@ -190,10 +190,10 @@ static void services_are_named_without_their_other_arguments(void **state)
 		{"python3.14t ./main.py", "main.py"},
 		{"python3 -uW ignore -umbilling secret", "billing"},
 		{"/usr/sbin/nginx -g daemon off;", "nginx"},
-		{"python -Bc print(1)", NULL},
-		{"python -W", NULL},
-		{"[]", NULL},
-		{NULL, NULL},
+		{"python -Bc print(1)", nullptr},
+		{"python -W", nullptr},
+		{"[]", nullptr},
+		{nullptr, nullptr},
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
@@ -208,7 +208,7 @@ static void sleep_has_reasons_and_nothing_unmeasured_is_zero(void **state)
 	struct counters *counters = make_counters(10, true);
 	struct report *report = second(0);
 	struct thread_report *thread = run(report, 1, 1, GIL_SCHEDULER)->threads->pdata[0];
-	g_autofree char *text = NULL;
+	g_autofree char *text = nullptr;
 
 	thread->counters[sleep_counter(SLEEP_STOPPED)] = 2 * NS_PER_SECOND;
 	thread->counters[COUNTER_GIL_GAP_NS] = NS_PER_SECOND / 4;
@@ -241,5 +241,5 @@ int main(void)
 		cmocka_unit_test(sleep_has_reasons_and_nothing_unmeasured_is_zero),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

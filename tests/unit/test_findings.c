@@ -69,7 +69,7 @@ static void short_turns_without_a_hog_are_no_convoy(void **state)
 
 static void a_rare_wait_is_no_finding(void **state)
 {
-	g_autofree char *text = NULL;
+	g_autofree char *text = nullptr;
 
 	blame(*state, worker(*state, "sum", 9900, 1, 10), "sum", IN_HOLD, 52);
 	worker(*state, "heartbeat", 1, 51, 10);
@@ -106,7 +106,7 @@ static void only_slow_hand_overs_are_starvation(void **state)
 	struct thread_report *thread = worker(*state, "serve", 100, 8000, 1000);
 
 	blame(*state, thread, "serve", IN_HOLD, 100);
-	blame(*state, NULL, label_text(LABEL_GIL_FREE), 0, 7900);
+	blame(*state, nullptr, label_text(LABEL_GIL_FREE), 0, 7900);
 	assert_findings(*state, "cpu-starved serve 7650");
 	thread->gil_waits = 200000;
 	assert_findings(*state, "");
@@ -115,10 +115,10 @@ static void only_slow_hand_overs_are_starvation(void **state)
 static void an_unseen_holder_and_losses_are_admitted(void **state)
 {
 	struct case_file *file = *state;
-	g_autofree char *text = NULL;
+	g_autofree char *text = nullptr;
 
 	worker(file, "serve", 0, 10000, 0);
-	blame(file, NULL, label_text(LABEL_HOLDER_UNKNOWN), 0, 10000);
+	blame(file, nullptr, label_text(LABEL_HOLDER_UNKNOWN), 0, 10000);
 	file->report->losses[LOSS_STACKS] += 3;
 	assert_findings(file, "");
 	text = screen_of(file);
@@ -176,8 +176,8 @@ static void unsampled_time_is_stated_but_not_ranked(void **state)
 {
 	struct case_file *file = *state;
 	struct thread_report *thread = worker(file, "handle", 5000, 5000, 1000);
-	g_autoptr(GArray) blockers = NULL;
-	g_autofree char *text = NULL;
+	g_autoptr(GArray) blockers = nullptr;
+	g_autofree char *text = nullptr;
 
 	add(file, VIEW_GIL_BLAME, thread,
 	    stack_push_label(file->stacks, EMPTY_STACK, LABEL_NOT_SAMPLED), 0, 4000);
@@ -185,7 +185,7 @@ static void unsampled_time_is_stated_but_not_ranked(void **state)
 	assert_findings(file, "cpu-bound-threads handle 5000");
 	text = screen_of(file);
 	assert_contains(text, "80%, in threads that ran too briefly");
-	blockers = rankings_new(file->diagnosis, RANKING_GIL, NULL);
+	blockers = rankings_new(file->diagnosis, RANKING_GIL, nullptr);
 	assert_string_equal(
 		g_array_index(blockers, struct ranked, 0).spending.culprit.frame->function,
 		"handle");
@@ -195,7 +195,7 @@ static void unsampled_time_is_stated_but_not_ranked(void **state)
 static void evidence_leaves_out_the_waits_of_other_causes(void **state)
 {
 	struct thread_report *holder = worker(*state, "hog", 5000, 0, 0);
-	g_autofree char *convoy = NULL, *long_hold = NULL;
+	g_autofree char *convoy = nullptr, *long_hold = nullptr;
 
 	worker(*state, "serve", 10, 9000, 1000)->gil_wait_max_ns = 3000 * MS;
 	blame(*state, holder, "hog", IN_HOLD, 4000);
@@ -210,7 +210,7 @@ static void evidence_leaves_out_the_waits_of_other_causes(void **state)
 static void many_processes_with_wild_names_fit_one_clean_screen(void **state)
 {
 	g_autofree char *padding = g_strnfill(500, 'x');
-	g_autofree char *text = NULL;
+	g_autofree char *text = nullptr;
 
 	for (int i = 1; i <= 200; i++) {
 		g_autofree char *name = g_strdup_printf("\033[2J\n%d%s", i % 20, padding);
@@ -310,8 +310,8 @@ static void a_lack_of_cpu_has_a_cause(void **state)
 	file->process->cpus = 1;
 	assert_cause(file, CAUSE_AFFINITY);
 	file->process->cpus = 2;
-	starved(file, NULL, 5000);
-	starved(file, NULL, 5000);
+	starved(file, nullptr, 5000);
+	starved(file, nullptr, 5000);
 	assert_cause(file, CAUSE_OWN_THREADS);
 	assert_says(file, "OPENBLAS_NUM_THREADS=1");
 	file->process->quota_millicpus = 300;
@@ -337,7 +337,7 @@ static void busy_neighbours_hide_nothing(void **state)
 static void sampled_stops_are_admitted(void **state)
 {
 	struct case_file *file = *state;
-	json_auto_t *json = NULL;
+	json_auto_t *json = nullptr;
 
 	worker(file, "sum", 5000, 0, 0);
 	file->report->exact_stop_ns = 2 * MS;
@@ -376,5 +376,5 @@ int main(void)
 		TEST(sampled_stops_are_admitted),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -53,7 +53,7 @@ static void build(struct scene *scene, bool inverted, size_t budget_bytes)
 /* Lists each node as "parent>name=ns", followed by its cells as "(group:ns)". */
 static void assert_tree(const struct scene *scene, const char *expected)
 {
-	g_autoptr(GString) text = g_string_new(NULL);
+	g_autoptr(GString) text = g_string_new(nullptr);
 
 	for (unsigned i = 1; i < scene->tree.nodes->len; i++) {
 		const struct flame_node *node = flame_node(&scene->tree, i);
@@ -140,9 +140,9 @@ static void test_deep_stacks_keep_their_order(void **state)
 		const struct flame_node *node = flame_node(&scene->tree, i);
 
 		assert_int_equal(node->parent, i - 1);
-		assert_int_equal(
-			strtol(stack_table_frame(scene->stacks, node->frame)->function, NULL, 10),
-			i - 1);
+		assert_int_equal(strtol(stack_table_frame(scene->stacks, node->frame)->function,
+					nullptr, 10),
+				 i - 1);
 		assert_int_equal(node->ns, MIN(299, 301 - i));
 	}
 }
@@ -153,8 +153,8 @@ static void test_past_the_limits_threads_and_processes_are_summed(void **state)
 	struct case_file *file = *state;
 	g_autoptr(GPtrArray) set = flame_set_new();
 	struct flame_graph *graph = flame_set_add(set, "wall", "", "", FLAME_MAIN);
-	unsigned entries[OWNER_OTHER_PROCESSES + 1] = {0};
-	g_autofree uint64_t *sampled_ns = NULL;
+	unsigned entries[OWNER_OTHER_PROCESSES + 1] = {};
+	g_autofree uint64_t *sampled_ns = nullptr;
 	struct flame_owners *owners;
 
 	for (int number = 1; number <= 100; number++) {
@@ -195,5 +195,5 @@ int main(void)
 		TEST(test_past_the_limits_threads_and_processes_are_summed),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -31,18 +31,18 @@ static int set_up(void **state)
 {
 	struct run *run = *state = g_new0(struct run, 1);
 
-	run->directory = g_dir_make_tmp(NULL, NULL);
+	run->directory = g_dir_make_tmp(nullptr, nullptr);
 	run->random = g_rand_new_with_seed(1);
 	return 0;
 }
 
 static GPtrArray *list(const struct run *run)
 {
-	g_autoptr(GDir) directory = g_dir_open(run->directory, 0, NULL);
+	g_autoptr(GDir) directory = g_dir_open(run->directory, 0, nullptr);
 	GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
 
 	for (const char *name; (name = g_dir_read_name(directory));)
-		g_ptr_array_add(paths, g_build_filename(run->directory, name, NULL));
+		g_ptr_array_add(paths, g_build_filename(run->directory, name, nullptr));
 	return paths;
 }
 
@@ -102,7 +102,7 @@ static void extend(void *context, const struct trace_event *event)
 static void assert_holds(const char *path, uint64_t from_second, uint64_t to_second)
 {
 	FILE *in = fopen(path, "re");
-	struct extent extent = {0};
+	struct extent extent = {};
 
 	assert_non_null(in);
 	assert_int_equal(recording_read(in, extend, &extent).status, RECORDING_WHOLE);
@@ -130,8 +130,8 @@ static uint64_t size_of(const char *path)
 static void test_a_file_has_the_window_at_once_and_then_a_moment_more(void **state)
 {
 	struct run *run = *state;
-	g_autoptr(GPtrArray) before = NULL;
-	g_autofree char *path = NULL;
+	g_autoptr(GPtrArray) before = nullptr;
+	g_autofree char *path = nullptr;
 
 	start(run, ROOMY);
 	pass(run, 20);
@@ -146,7 +146,7 @@ static void test_a_file_has_the_window_at_once_and_then_a_moment_more(void **sta
 static void test_close_stalls_share_a_file_and_distant_ones_do_not(void **state)
 {
 	struct run *run = *state;
-	g_autofree char *first = NULL, *later = NULL;
+	g_autofree char *first = nullptr, *later = nullptr;
 
 	start(run, ROOMY);
 	pass(run, 10);
@@ -172,21 +172,21 @@ static void test_endless_stalls_stay_within_keep_and_spare_other_files(void **st
 	const uint64_t keep_size = 100000;
 	struct run *run = *state;
 	g_autofree char *link =
-		g_build_filename(run->directory, "stall-20000102T000000.000000Z.gilscope", NULL);
-	g_autofree char *first = NULL;
+		g_build_filename(run->directory, "stall-20000102T000000.000000Z.gilscope", nullptr);
+	g_autofree char *first = nullptr;
 	uint64_t others_size = strlen(RECORDING_MAGIC), most = 0;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(others); i++) {
-		g_autofree char *path = g_build_filename(run->directory, others[i][0], NULL);
+		g_autofree char *path = g_build_filename(run->directory, others[i][0], nullptr);
 
-		assert_true(g_file_set_contents(path, others[i][1], -1, NULL));
+		assert_true(g_file_set_contents(path, others[i][1], -1, nullptr));
 		others_size += size_of(path);
 	}
 	assert_int_equal(symlink("renamed.gilscope", link), 0);
 	start(run, keep_size);
 	for (int i = 0; i < 300; i++) {
-		g_autoptr(GPtrArray) paths = NULL;
-		g_autofree char *path = NULL;
+		g_autoptr(GPtrArray) paths = nullptr;
+		g_autofree char *path = nullptr;
 		uint64_t total = 0;
 
 		pass(run, 1);
@@ -202,7 +202,7 @@ static void test_endless_stalls_stay_within_keep_and_spare_other_files(void **st
 	assert_false(g_file_test(first, G_FILE_TEST_EXISTS));
 	assert_true(g_file_test(link, G_FILE_TEST_IS_SYMLINK));
 	for (size_t i = 0; i < G_N_ELEMENTS(others); i++) {
-		g_autofree char *path = g_build_filename(run->directory, others[i][0], NULL);
+		g_autofree char *path = g_build_filename(run->directory, others[i][0], nullptr);
 
 		assert_int_equal(size_of(path), strlen(others[i][1]));
 	}
@@ -221,8 +221,8 @@ static void limit_file_size(rlim_t size)
 static void test_a_failed_write_leaves_whole_files_only_and_is_tried_again(void **state)
 {
 	struct run *run = *state;
-	g_autoptr(GPtrArray) paths = NULL;
-	g_autofree char *path = NULL;
+	g_autoptr(GPtrArray) paths = nullptr;
+	g_autofree char *path = nullptr;
 	const char *unsaved[2];
 
 	start(run, ROOMY);
@@ -246,7 +246,7 @@ static void test_a_failed_write_leaves_whole_files_only_and_is_tried_again(void 
 static void test_a_removed_file_or_directory_is_not_written_to(void **state)
 {
 	struct run *run = *state;
-	g_autofree char *path = NULL;
+	g_autofree char *path = nullptr;
 
 	start(run, ROOMY);
 	pass(run, 10);
@@ -267,5 +267,5 @@ int main(void)
 		TEST(test_a_removed_file_or_directory_is_not_written_to),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

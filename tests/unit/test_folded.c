@@ -35,7 +35,8 @@ static int tear_down(void **state)
 static void add_row(struct scene *scene, const char *thread, struct frame frame, uint64_t ns)
 {
 	struct profile_row row = {.process = scene->process,
-				  .thread = thread ? make_thread(scene->process, 8, thread) : NULL,
+				  .thread =
+					  thread ? make_thread(scene->process, 8, thread) : nullptr,
 				  .stack = stack_push(scene->stacks, EMPTY_STACK, &frame),
 				  .tags = 0,
 				  .ns = ns};
@@ -76,7 +77,7 @@ static void test_lines_are_merged_and_sorted(void **state)
 			       .line = 3,
 			       .first_line = 2},
 		2000);
-	add_row(scene, NULL, label(label_text(LABEL_GIL_FREE)), 7000);
+	add_row(scene, nullptr, label(label_text(LABEL_GIL_FREE)), 7000);
 	assert_folded(scene, "[GIL free] 7\na;[sleep] 5\nb;f (x.py:3) 3\n");
 	make_process(scene->report, 9, GIL_SCHEDULER);
 	assert_folded(scene, "app (7);[GIL free] 7\napp (7);a;[sleep] 5\napp (7);b;f (x.py:3) 3\n");
@@ -172,5 +173,5 @@ int main(void)
 		cmocka_unit_test_setup_teardown(test_names_cannot_break_a_line, set_up, tear_down),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -53,7 +53,7 @@ static void test_histogram_has_cpudists_layout(void **state)
 		make_thread(make_process(report, 7, GIL_SCHEDULER), 8, "worker");
 	struct hist_format format = {1 << HISTOGRAM_OFF_CPU, .per_process = true,
 				     .per_thread = true, .extension = true};
-	g_autofree char *text = NULL;
+	g_autofree char *text = nullptr;
 
 	thread->histograms = g_new0(struct histogram, HISTOGRAM_COUNT);
 	thread->histograms[HISTOGRAM_OFF_CPU] = (struct histogram){30, 125000, {0, 10, 20}};
@@ -74,8 +74,8 @@ static void test_table_sorts_folds_and_fits(void **state)
 	struct report *report = make_report(NS_PER_SECOND);
 	struct process_report *process = make_process(report, 7, GIL_UPROBES);
 	struct thread_report *busy;
-	g_autofree char *text = NULL;
-	g_auto(GStrv) lines = NULL;
+	g_autofree char *text = nullptr;
+	g_auto(GStrv) lines = nullptr;
 
 	for (int i = 0; i < 5000; i++)
 		spend(make_thread(process, 100 + i, "idle"), STATE_SLEEP, NS_PER_SECOND);
@@ -101,8 +101,8 @@ static void test_table_sorts_folds_and_fits(void **state)
 static void test_unmeasured_is_never_zero(void **state)
 {
 	struct report *report = make_report(NS_PER_SECOND);
-	g_autofree char *text = NULL;
-	json_auto_t *json = NULL;
+	g_autofree char *text = nullptr;
+	json_auto_t *json = nullptr;
 
 	spend(make_thread(make_process(report, 7, GIL_NOT_PYTHON), 7, "main"), STATE_SLEEP, 5);
 	text = WRITTEN(hist_text_write(out, report, &everything));
@@ -125,8 +125,8 @@ static void test_gap_and_stop_are_stated(void **state)
 	struct process_report *process = make_process(report, 7, GIL_SCHEDULER);
 	struct thread_report *missed = make_thread(process, 7, "missed");
 	struct thread_report *watched = make_thread(process, 8, "watched");
-	g_autofree char *text = NULL;
-	json_auto_t *json = NULL;
+	g_autofree char *text = nullptr;
+	json_auto_t *json = nullptr;
 
 	spend(missed, STATE_SLEEP, 3 * NS_PER_SECOND);
 	spend(watched, STATE_SLEEP, 3 * NS_PER_SECOND);
@@ -157,7 +157,7 @@ static void test_json_keeps_names_and_bounds(void **state)
 	struct report *report = make_report(NS_PER_SECOND);
 	struct process_report *process = make_process(report, 7, GIL_SCHEDULER);
 	struct hist_format format = {1 << HISTOGRAM_OFF_CPU, .per_process = true};
-	json_auto_t *json = NULL;
+	json_auto_t *json = nullptr;
 	char *text;
 
 	make_thread(process, 8, name);
@@ -190,5 +190,5 @@ int main(void)
 		cmocka_unit_test(test_json_keeps_names_and_bounds),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -396,5 +396,5 @@ int main(void)
 		PLAY(missed_switches_in_a_profile, .profile = true, .missed_switches = true),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

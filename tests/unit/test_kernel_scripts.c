@@ -432,5 +432,5 @@ int main(void)
 		cmocka_unit_test(a_copy_that_races_a_switch_is_made_again_or_counted),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -11,10 +11,7 @@
  * What three versions write for a function on line 10 that loops on 11, makes a call on 12 with an
  * argument on 313, and returns on 314. The expected offsets are from dis.findlinestarts().
  */
-#define TABLE(version, text)                                                                       \
-	{                                                                                          \
-		version, 10, (const uint8_t *)(text), sizeof(text) - 1, false                      \
-	}
+#define TABLE(version, text) {version, 10, (const uint8_t *)(text), sizeof(text) - 1, false}
 static const struct line_table starts = TABLE(
 	8,
 	"\x00\x01\x08\x01\x04\x7f\x00\x7f\x00\x2f\x02\x80\x00\x80\x00\xd3\x06\x7f\x00\x7f\x00\x30");
@@ -81,5 +78,5 @@ int main(void)
 		cmocka_unit_test(a_cut_table_gives_the_right_line_or_none),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -33,7 +33,7 @@ struct simulation {
 static void observe(struct simulation *thread, enum loop_sight sight)
 {
 	struct loop_observation seen = {thread->version, thread->now, thread->cpu_ns, sight};
-	struct loop_step ended = {0};
+	struct loop_step ended = {};
 
 	if (loop_observe(&thread->watch, &seen, THRESHOLD_NS, &ended) &&
 	    ended.stack != IDLE_STACK) {
@@ -274,5 +274,5 @@ int main(void)
 		cmocka_unit_test(test_frames_of_other_work),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -14,8 +14,8 @@ static void room_shrinks_by_what_is_resident(void **state)
 
 	memory_enforce_cap();
 	assert_true(memory_has_room(half));
-	pages = mmap(NULL, half, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE,
-		     -1, 0);
+	pages = mmap(nullptr, half, PROT_READ | PROT_WRITE,
+		     MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
 	assert_false(memory_has_room(half));
 	munmap(pages, half);
 	assert_true(memory_has_room(half));
@@ -25,5 +25,5 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {cmocka_unit_test(room_shrinks_by_what_is_resident)};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -62,7 +62,7 @@ static int set_up(void **state)
 	fixture->sink = (struct unwind_sink){put_key, remove_key};
 	for (int map = 0; map < UNWIND_MAP_COUNT; map++)
 		fixture->keys[map] =
-			g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+			g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, nullptr);
 	fixture->room_for_pages = UINT_MAX;
 	fixture->native = native_new(&fixture->sink);
 	*state = fixture;
@@ -123,7 +123,7 @@ static void agrees_with_libgcc_through_a_signal_handler(void **state)
 	backtrace(fixture->expected, 1); /* loads libgcc */
 	refresh(fixture, IMAGE);
 	sigaction(SIGUSR1, &(struct sigaction){.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO},
-		  NULL);
+		  nullptr);
 	sigqueue(getpid(), SIGUSR1, (union sigval){.sival_ptr = fixture});
 
 	assert_int_equal(stack->end, NATIVE_COMPLETE);
@@ -242,7 +242,7 @@ static uint64_t frame_at(struct fixture *fixture, uint64_t address)
 static void a_reused_address_keeps_both_names(void **state)
 {
 	struct fixture *fixture = *state;
-	void *page = mmap(NULL, getpagesize(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	void *page = mmap(nullptr, getpagesize(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	uint64_t first = frame_at(fixture, map_function(page, "g_free"));
 	uint64_t second = frame_at(fixture, map_function(page, "getpid"));
 
@@ -261,7 +261,7 @@ static void finds_the_cold_part_of_a_stripped_eval_loop(void **state)
 
 	assert_int_equal(elf_file_open(open("/usr/bin/python3", O_RDONLY), &file), 0);
 	assert_int_equal(elf_file_section(file, ".text", &text), 0);
-	symbols = symbols_load(file, NULL);
+	symbols = symbols_load(file, nullptr);
 	for (uint64_t address = text.address; address < text.address + text.size; address += 64)
 		cold += !g_strcmp0(symbols_find(symbols, address), "_PyEval_EvalFrameDefault.cold");
 	assert_in_range(cold * 64, 1000, 100000);
@@ -291,7 +291,7 @@ static void demangles(void **state)
 static void bounds_a_name_that_keeps_doubling(void **state)
 {
 	g_autoptr(GString) name = g_string_new("_Z1fI1pIiiE");
-	g_autofree char *demangled = NULL;
+	g_autofree char *demangled = nullptr;
 
 	for (const char *id = "123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"; *id; id++)
 		g_string_append_printf(name, "S0_IS%c_S%c_E", *id, *id);
@@ -316,5 +316,5 @@ int main(void)
 		cmocka_unit_test(bounds_a_name_that_keeps_doubling),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

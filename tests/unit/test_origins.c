@@ -12,7 +12,7 @@ static void assert_culprit(struct case_file *file, const char *expected, ...)
 	struct thread_report *thread = add_thread(file, "worker");
 	g_autoptr(GPtrArray) rows = g_ptr_array_new();
 	GArray *all = file->profile->rows[VIEW_CPU];
-	g_autofree char *found = NULL;
+	g_autofree char *found = nullptr;
 	struct origins *origins;
 	struct culprit culprit;
 	va_list arguments;
@@ -28,34 +28,34 @@ static void assert_culprit(struct case_file *file, const char *expected, ...)
 	culprit = culprits_rank(origins, rows).top[0];
 	origins_free(origins);
 	found = g_strjoin(" < ", culprit.frame->function,
-			  culprit.inside ? culprit.inside->function : NULL, NULL);
+			  culprit.inside ? culprit.inside->function : nullptr, nullptr);
 	assert_string_equal(found, expected);
 }
 
 static void generated_code_is_not_the_users(void **state)
 {
-	assert_culprit(*state, "view", "<module>@<string> view __init__@<string>", 1, NULL);
+	assert_culprit(*state, "view", "<module>@<string> view __init__@<string>", 1, nullptr);
 	assert_culprit(*state, "view < flush", "view commit@<string> flush@pkg/sqlalchemy/orm.py",
-		       1, NULL);
+		       1, nullptr);
 	assert_culprit(*state, "work < loads",
-		       "<module>@<string> work@<string> loads@std/json/__init__.py", 1, NULL);
+		       "<module>@<string> work@<string> loads@std/json/__init__.py", 1, nullptr);
 }
 
 static void an_installed_view_is_known_by_its_caller(void **state)
 {
 #define VIEW GUNICORN "wrap@pkg/apm/wsgi.py " DJANGO "view@pkg/shop/views.py "
 	assert_culprit(*state, "view < render", VIEW "render@pkg/obscure/engine.py", 72,
-		       VIEW "floatformat@pkg/django/template/filters.py", 21, NULL);
+		       VIEW "floatformat@pkg/django/template/filters.py", 21, nullptr);
 	assert_culprit(
 		*state, "task",
 		"main@/srv/manage.py trace_task@pkg/celery/app/trace.py task@pkg/jobs/tasks.py", 1,
-		NULL);
+		nullptr);
 }
 
 static void middleware_is_not_the_application(void **state)
 {
 #define TRACED DJANGO "wrapper@pkg/apm/django.py " DJANGO "view"
-	assert_culprit(*state, "view < send", TRACED " send@pkg/apm/client.py", 1, NULL);
+	assert_culprit(*state, "view < send", TRACED " send@pkg/apm/client.py", 1, nullptr);
 }
 
 static void under_an_unknown_framework_the_deepest_large_frame_is_blamed(void **state)
@@ -65,18 +65,18 @@ static void under_an_unknown_framework_the_deepest_large_frame_is_blamed(void **
 		       25, ROUTED "view@pkg/shop/views.py b@pkg/frame/filters.py", 24,
 		       ROUTED "view@pkg/shop/views.py c@pkg/frame/filters.py", 23,
 		       ROUTED "view@pkg/shop/views.py d@pkg/frame/filters.py", 21,
-		       ROUTED "log@pkg/frame/log.py", 7, NULL);
+		       ROUTED "log@pkg/frame/log.py", 7, nullptr);
 }
 
 static void the_standard_library_is_known_in_a_frozen_application(void **state)
 {
 	assert_culprit(*state, "export < encode",
-		       "<module>@main.py export@shop/export.py encode@json/encoder.py", 1, NULL);
+		       "<module>@main.py export@shop/export.py encode@json/encoder.py", 1, nullptr);
 	assert_culprit(*state, "export < sub",
 		       "_bootstrap_inner@/tmp/_MEI1/threading.py export@/tmp/_MEI1/shop/export.py "
 		       "sub@/tmp/_MEI1/re/__init__.py",
-		       1, NULL);
-	assert_culprit(*state, "put", "view put@/srv/shop/queue.py", 1, NULL);
+		       1, nullptr);
+	assert_culprit(*state, "put", "view put@/srv/shop/queue.py", 1, nullptr);
 }
 
 static void app_overrides_the_guess(void **state)
@@ -90,10 +90,10 @@ static void app_overrides_the_guess(void **state)
 	struct case_file *file = *state;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-		file->apps = (const char *[]){cases[i][0], NULL};
-		assert_culprit(file, cases[i][1], stack, 1, NULL);
+		file->apps = (const char *[]){cases[i][0], nullptr};
+		assert_culprit(file, cases[i][1], stack, 1, nullptr);
 	}
-	file->apps = (const char *[]){"shop", "sho", NULL};
+	file->apps = (const char *[]){"shop", "sho", nullptr};
 	assert_says(file, "--app sho names no code that was seen.");
 }
 
@@ -112,14 +112,14 @@ static void a_thread_without_python_frames_is_named_by_its_own_c_code(void **sta
 				   &(struct frame){.kind = FRAME_NATIVE,
 						   .function = frames[i][0],
 						   .file = frames[i][1]});
-	origins = origins_new(file->stacks, NULL);
+	origins = origins_new(file->stacks, nullptr);
 	assert_string_equal(culprits_of_stack(origins, stack).frame->function, "log_callback");
 	origins_free(origins);
 }
 
 static void assert_call_path(struct case_file *file, uint32_t stack, const char *expected)
 {
-	struct origins *origins = origins_new(file->stacks, NULL);
+	struct origins *origins = origins_new(file->stacks, nullptr);
 	struct culprit culprit = culprits_of_stack(origins, stack);
 	g_autofree char *path = why_words_call_path(origins, &culprit);
 
@@ -178,5 +178,5 @@ int main(void)
 		TEST(short_paths_keep_the_package),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

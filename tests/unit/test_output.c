@@ -11,7 +11,7 @@
 
 static int enter_directory(void **state)
 {
-	*state = g_dir_make_tmp(NULL, NULL);
+	*state = g_dir_make_tmp(nullptr, nullptr);
 	return chdir(*state);
 }
 
@@ -27,9 +27,9 @@ static int leave_directory(void **state)
 
 static void assert_holds(const char *path, const char *expected)
 {
-	g_autofree char *contents = NULL;
+	g_autofree char *contents = nullptr;
 
-	assert_true(g_file_get_contents(path, &contents, NULL, NULL));
+	assert_true(g_file_get_contents(path, &contents, nullptr, nullptr));
 	assert_string_equal(contents, expected);
 }
 
@@ -89,7 +89,7 @@ static void test_link_is_never_written_through(void **state)
 	finish(start("file", "precious"), 0);
 	output = start("link", "new");
 	assert_int_equal(symlink("file", "link"), 0);
-	assert_int_equal(output_open("link", &(struct output *){NULL}), -ELOOP);
+	assert_int_equal(output_open("link", &(struct output *){nullptr}), -ELOOP);
 	finish(output, 0);
 	assert_holds("file", "precious");
 	assert_holds("link", "new");
@@ -123,7 +123,7 @@ static void test_fifo_is_written_in_place(void **state)
 	int reader;
 
 	assert_int_equal(mkfifo("file", 0600), 0);
-	assert_int_equal(output_open("file", &(struct output *){NULL}), -ENXIO);
+	assert_int_equal(output_open("file", &(struct output *){nullptr}), -ENXIO);
 	reader = open("file", O_RDONLY | O_NONBLOCK);
 	finish(start("file", "piped"), 0);
 	assert_int_equal(read(reader, text, sizeof(text)), strlen("piped"));
@@ -144,5 +144,5 @@ int main(void)
 		IN_DIRECTORY(test_fifo_is_written_in_place),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

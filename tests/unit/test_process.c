@@ -18,7 +18,7 @@ static const char marker[] = "marker";
 
 static struct process *open_process(int pid)
 {
-	struct process *process = NULL;
+	struct process *process = nullptr;
 
 	assert_int_equal(process_open(pid, &process), 0);
 	return process;
@@ -48,7 +48,7 @@ static void assert_content(int fd, const char *expected)
 static void reads_all_or_nothing(void **state)
 {
 	size_t page = getpagesize();
-	char *pages = mmap(NULL, 2 * page, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char *pages = mmap(nullptr, 2 * page, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	struct process *process = open_process(getpid());
 	char text[sizeof(marker)];
 
@@ -82,7 +82,7 @@ static void never_reads_the_program_after_an_exec(void **state)
 		dup2(input[0], STDIN_FILENO);
 		dup2(output[1], STDOUT_FILENO);
 		if (read(STDIN_FILENO, &byte, 1) == 1)
-			execlp("cat", "cat", NULL);
+			execlp("cat", "cat", nullptr);
 		_exit(1);
 	}
 	process = open_process(pid);
@@ -94,7 +94,7 @@ static void never_reads_the_program_after_an_exec(void **state)
 	assert_null(process_mappings(process));
 	assert_int_equal(errno, ESRCH);
 	close(input[1]);
-	waitpid(pid, NULL, 0);
+	waitpid(pid, nullptr, 0);
 	process_unref(process);
 }
 
@@ -106,15 +106,15 @@ static void *wait_forever(void *unused)
 
 static void works_after_the_leader_has_exited(void **state)
 {
-	g_autoptr(GArray) mappings = NULL;
-	g_autofree char *executable = NULL;
+	g_autoptr(GArray) mappings = nullptr;
+	g_autofree char *executable = nullptr;
 	struct process *process;
 	int pid = fork();
 	pthread_t thread;
 	char byte;
 
 	if (pid == 0) {
-		pthread_create(&thread, NULL, wait_forever, NULL);
+		pthread_create(&thread, nullptr, wait_forever, nullptr);
 		syscall(SYS_exit, 0);
 	}
 	executable = g_strdup_printf("/proc/%d/exe", pid);
@@ -126,7 +126,7 @@ static void works_after_the_leader_has_exited(void **state)
 	assert_int_equal(process_read(process, (uintptr_t)marker, &byte, 1), 0);
 	assert_content(process_open_mapping(process, mapping_at(mappings, marker)), "\177ELF");
 	kill(pid, SIGKILL);
-	waitpid(pid, NULL, 0);
+	waitpid(pid, nullptr, 0);
 	assert_true(process_is_gone(process));
 	process_unref(process);
 }
@@ -134,21 +134,21 @@ static void works_after_the_leader_has_exited(void **state)
 static void never_takes_a_replacement_for_the_mapped_file(void **state)
 {
 	struct process *process = open_process(getpid());
-	g_autoptr(GArray) mappings = NULL;
-	g_autofree char *path = NULL;
-	int fd = g_file_open_tmp("with space XXXXXX", &path, NULL);
+	g_autoptr(GArray) mappings = nullptr;
+	g_autofree char *path = nullptr;
+	int fd = g_file_open_tmp("with space XXXXXX", &path, nullptr);
 	struct mapping mapping, split;
 	void *address;
 
 	assert_int_equal(write(fd, "old", 3), 3);
-	address = mmap(NULL, 3, PROT_READ, MAP_PRIVATE, fd, 0);
+	address = mmap(nullptr, 3, PROT_READ, MAP_PRIVATE, fd, 0);
 	mappings = process_mappings(process);
 	/* A range that map_files does not list takes the same route as a lack of capabilities. */
 	split = *mapping_at(mappings, address);
 	split.end++;
 	assert_content(process_open_mapping(process, &split), "old");
 
-	assert_true(g_file_set_contents(path, "new", -1, NULL));
+	assert_true(g_file_set_contents(path, "new", -1, nullptr));
 	assert_true(process_open_mapping(process, &split) < 0);
 
 	g_autoptr(GArray) later = process_mappings(process);
@@ -166,8 +166,8 @@ static void never_takes_a_replacement_for_the_mapped_file(void **state)
 static void opens_only_regular_files_by_ordinary_paths(void **state)
 {
 	struct process *process = open_process(getpid());
-	g_autofree char *directory = g_dir_make_tmp(NULL, NULL);
-	g_autofree char *fifo = g_build_filename(directory, "fifo", NULL);
+	g_autofree char *directory = g_dir_make_tmp(nullptr, nullptr);
+	g_autofree char *fifo = g_build_filename(directory, "fifo", nullptr);
 
 	assert_int_equal(mkfifo(fifo, 0600), 0);
 	assert_int_equal(process_open_path(process, fifo), -EINVAL);
@@ -191,5 +191,5 @@ int main(void)
 		cmocka_unit_test(opens_only_regular_files_by_ordinary_paths),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

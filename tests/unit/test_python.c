@@ -34,25 +34,25 @@ static int find(struct process *process, struct python **python)
 
 static uint64_t number(const char *text)
 {
-	return g_ascii_strtoull(text, NULL, 10);
+	return g_ascii_strtoull(text, nullptr, 10);
 }
 
 static FILE *spawn(struct target *target, const char *interpreter, const char *mode)
 {
-	const char *arguments[] = {interpreter, "-S", "-Wignore", WORKLOAD, mode, NULL};
+	const char *arguments[] = {interpreter, "-S", "-Wignore", WORKLOAD, mode, nullptr};
 	int output;
 
 	*target = (struct target){
 		.threads = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev)};
-	assert_true(g_spawn_async_with_pipes(NULL, (char **)arguments, NULL,
-					     G_SPAWN_DO_NOT_REAP_CHILD, NULL, NULL, &target->child,
-					     &target->input, &output, NULL, NULL));
+	assert_true(g_spawn_async_with_pipes(
+		nullptr, (char **)arguments, nullptr, G_SPAWN_DO_NOT_REAP_CHILD, nullptr, nullptr,
+		&target->child, &target->input, &output, nullptr, nullptr));
 	return fdopen(output, "r");
 }
 
 static void await_ready(struct target *target, FILE *output)
 {
-	g_auto(GStrv) process = NULL;
+	g_auto(GStrv) process = nullptr;
 	char line[256] = "";
 
 	while (fgets(line, sizeof(line), output) && !g_str_equal(g_strchomp(line), "ready")) {
@@ -78,7 +78,7 @@ static void start(struct target *target, void **state, const char *mode)
 static void finish(struct target *target)
 {
 	close(target->input);
-	waitpid(target->child, NULL, 0);
+	waitpid(target->child, nullptr, 0);
 	g_ptr_array_unref(target->threads);
 	python_unref(target->python);
 	process_unref(target->process);
@@ -141,7 +141,7 @@ static void reads_a_forked_child(void **state)
 /* With one thread that never lets go, nothing shows which of 3.15's variables outlasts the GIL. */
 static void finds_the_same_path_while_the_gil_is_held(void **state)
 {
-	struct python *again = NULL;
+	struct python *again = nullptr;
 	struct target holder, sleeper;
 	bool enabled;
 
@@ -180,7 +180,7 @@ static void sees_a_collection(void **state)
 
 static void tells_nothing_wrong_during_start_up(void **state)
 {
-	struct python *early = NULL;
+	struct python *early = nullptr;
 	struct process *process;
 	struct target target;
 	FILE *output = spawn(&target, *state, "sleep");
@@ -256,13 +256,13 @@ static int test_interpreter(char *path)
 
 	print_message("%s\n", path);
 	if (access(path, X_OK))
-		return cmocka_run_group_tests(missing, NULL, NULL);
+		return cmocka_run_group_tests(missing, nullptr, nullptr);
 	alarm(DEADLINE_S);
-	failures = cmocka_run_group_tests(everywhere, NULL, NULL);
+	failures = cmocka_run_group_tests(everywhere, nullptr, nullptr);
 	if (g_regex_match_simple("3\\.1[3-9]", path, 0, 0))
-		failures += cmocka_run_group_tests(recent, NULL, NULL);
+		failures += cmocka_run_group_tests(recent, nullptr, nullptr);
 	if (g_regex_match_simple("3\\.[\\d.]+t", path, 0, 0))
-		failures += cmocka_run_group_tests(free_threaded, NULL, NULL);
+		failures += cmocka_run_group_tests(free_threaded, nullptr, nullptr);
 	return failures;
 }
 
@@ -270,7 +270,7 @@ static int test_interpreter(char *path)
 static void finds_a_library_as_it_is_loaded_and_started(void **state)
 {
 	const char *name = g_getenv("GILSCOPE_TEST_LIBPYTHON") ?: "libpython3.11.so.1.0";
-	struct python *python = NULL;
+	struct python *python = nullptr;
 	struct process *process;
 	pthread_key_t key;
 	void *library, *tstate;
@@ -286,7 +286,7 @@ static void finds_a_library_as_it_is_loaded_and_started(void **state)
 	python_unref(python);
 
 	for (int i = 0; i < 40; i++)
-		pthread_key_create(&key, NULL);
+		pthread_key_create(&key, nullptr);
 	((void (*)(int))dlsym(library, "Py_InitializeEx"))(0);
 	assert_int_equal(find(process, &python), PYTHON_READY);
 	assert_true(only_thread(python).holds_gil);
@@ -345,5 +345,5 @@ int main(int count, char **arguments)
 
 		failures += test_interpreter(path);
 	}
-	return failures + cmocka_run_group_tests(tests, NULL, NULL);
+	return failures + cmocka_run_group_tests(tests, nullptr, nullptr);
 }

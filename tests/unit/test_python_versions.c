@@ -76,5 +76,5 @@ int main(void)
 		cmocka_unit_test(finds_the_banner_wherever_it_lies),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -387,7 +387,7 @@ static void test_recordings_of_version_1_are_read_whole(void **state)
 	static const char *const paths[] = {"tests/replay/recordings/busy.gilscope",
 					    "tests/replay/recordings/record.gilscope",
 					    "tests/replay/recordings/stalls.gilscope"};
-	struct census census = {0};
+	struct census census = {};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
 		FILE *in = fopen(paths[i], "re");
@@ -418,5 +418,5 @@ int main(void)
 		cmocka_unit_test(test_a_column_of_a_later_version_is_skipped_and_counted),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

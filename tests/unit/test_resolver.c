@@ -27,7 +27,7 @@ static void check_stack(const struct stack_table *stacks, uint32_t stack, const 
 static void records_resolve_even_if_their_process_is_never_added(void **state)
 {
 	struct stack_table *stacks = stack_table_new();
-	struct resolver *resolver = resolver_new(stacks, NULL);
+	struct resolver *resolver = resolver_new(stacks, nullptr);
 	struct {
 		struct code_header header;
 		uint16_t name[4];
@@ -84,15 +84,15 @@ static uint64_t define_function(struct resolver *resolver, uint64_t number)
 
 static uint64_t number_in_name(struct resolver *resolver, struct stack_table *stacks, uint64_t id)
 {
-	return g_ascii_strtoull(stack_frame(stacks, resolver_stack(resolver, id))->function, NULL,
-				10);
+	return g_ascii_strtoull(stack_frame(stacks, resolver_stack(resolver, id))->function,
+				nullptr, 10);
 }
 
 static void endless_new_code_is_named_in_flat_memory(void **state)
 {
 	size_t before = __sanitizer_get_current_allocated_bytes();
 	struct stack_table *stacks = stack_table_new();
-	struct resolver *resolver = resolver_new(stacks, NULL);
+	struct resolver *resolver = resolver_new(stacks, nullptr);
 	uint64_t kept, number = 1;
 
 	resolver_limit_memory(resolver);
@@ -116,7 +116,7 @@ static void a_flood_is_labelled_and_counted_and_then_naming_recovers(void **stat
 {
 	size_t before = __sanitizer_get_current_allocated_bytes();
 	struct stack_table *stacks = stack_table_new();
-	struct resolver *resolver = resolver_new(stacks, NULL);
+	struct resolver *resolver = resolver_new(stacks, nullptr);
 	uint64_t id = 0, refused = 0, flood = 40000;
 
 	resolver_limit_memory(resolver);
@@ -168,13 +168,13 @@ static void without_entries_frames_and_loops_pair_up_in_order(void **state)
 
 static void kernel_frames_leave_out_the_tracer(void **state)
 {
-	g_autofree char *path = NULL;
+	g_autofree char *path = nullptr;
 
-	g_close(g_file_open_tmp(NULL, &path, NULL), NULL);
+	g_close(g_file_open_tmp(nullptr, &path, nullptr), nullptr);
 	g_file_set_contents(path,
 			    "300 t bpf_trace_run4\n100 T do_read\t[module]\n180 D data\n"
 			    "200 t __schedule\n400 t helper\n",
-			    -1, NULL);
+			    -1, nullptr);
 
 	struct kernel_symbols *symbols = kernel_symbols_load(path);
 	struct stack_table *stacks = stack_table_new();
@@ -198,5 +198,5 @@ int main(void)
 		cmocka_unit_test(kernel_frames_leave_out_the_tracer),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

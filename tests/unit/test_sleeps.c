@@ -111,5 +111,5 @@ int main(void)
 		cmocka_unit_test(test_only_unused_names_are_forgotten),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

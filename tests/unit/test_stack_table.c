@@ -53,7 +53,7 @@ static void retaining_keeps_the_chosen_stacks_and_their_parents(void **state)
 	struct stack_table *table = stack_table_new();
 	uint32_t dropped = push_numbered(table, EMPTY_STACK, 1);
 	uint32_t kept = push_numbered(table, push_numbered(table, EMPTY_STACK, 2), 3);
-	uint32_t ids[4] = {0};
+	uint32_t ids[4] = {};
 
 	ids[kept] = true;
 	stack_table_retain(table, ids);
@@ -72,5 +72,5 @@ int main(void)
 		cmocka_unit_test(retaining_keeps_the_chosen_stacks_and_their_parents),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -17,7 +17,7 @@ static void add(struct stall_groups *groups, int tid, uint64_t hold_number, uint
 				 .hold_number = hold_number,
 				 .hold_ns = now,
 			 },
-			 NULL, now);
+			 nullptr, now);
 }
 
 static void describe(const struct stall_group *group, void *text)
@@ -28,7 +28,7 @@ static void describe(const struct stall_group *group, void *text)
 static void assert_reports(struct stall_groups *groups, uint64_t now, bool last,
 			   const char *expected)
 {
-	g_autoptr(GString) text = g_string_new(NULL);
+	g_autoptr(GString) text = g_string_new(nullptr);
 
 	stall_groups_report(groups, now, last, describe, text);
 	assert_string_equal(text->str, expected);
@@ -102,11 +102,11 @@ struct log {
 
 static void write_entry(const struct stall_group *group, void *context)
 {
-	struct origins *origins = origins_new(group->stacks, NULL);
+	struct origins *origins = origins_new(group->stacks, nullptr);
 	struct log *log = context;
 
 	stall_log_write(log->out, group, origins, stall_totals_add(log->totals, group, origins),
-			NULL);
+			nullptr);
 	origins_free(origins);
 }
 
@@ -170,8 +170,8 @@ static void test_text_shows_own_code_once_a_minute_and_sums_it(void **state)
 static void test_totals_are_bounded_and_lose_no_stall(void **state)
 {
 	struct log log = {.totals = stall_totals_new()};
-	g_autoptr(GPtrArray) ranked = NULL;
-	g_autofree char *totals = NULL;
+	g_autoptr(GPtrArray) ranked = nullptr;
+	g_autofree char *totals = nullptr;
 
 	for (int i = 0; i < MAX_STALL_TOTALS + 50; i++) {
 		g_autofree char *name = g_strdup_printf("generated_%d", i);
@@ -194,7 +194,7 @@ static void describe_pause(const struct pause *pause, void *text)
 static void test_a_stop_is_reported_as_it_lasts_and_then_whole(void **state)
 {
 	static const uint64_t stopped_ms[] = {10, 0, 300, 1000, 1000, 200, 0, 70};
-	g_autoptr(GString) text = g_string_new(NULL);
+	g_autoptr(GString) text = g_string_new(nullptr);
 	struct pauses *pauses = pauses_new(50 * MS);
 
 	for (size_t i = 0; i < G_N_ELEMENTS(stopped_ms); i++) {
@@ -222,5 +222,5 @@ int main(void)
 		cmocka_unit_test(test_a_stop_is_reported_as_it_lasts_and_then_whole),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

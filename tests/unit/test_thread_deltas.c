@@ -31,7 +31,7 @@ static void absorb(struct traced_thread *thread, uint64_t now, uint64_t cpu_ns, 
 static uint64_t expect_window(struct traced_thread *thread, uint64_t start_ns, uint64_t end_ns,
 			      uint64_t cpu_ns, uint64_t sleep_ns)
 {
-	struct trace_thread event = {0};
+	struct trace_thread event = {};
 	uint64_t correction_ns = thread_deltas_take(thread, start_ns, end_ns, &event);
 
 	assert_int_equal(event.wall_ns, cpu_ns + sleep_ns);
@@ -73,7 +73,7 @@ static void a_guess_that_is_taken_back_never_goes_negative(void **state)
 static void buckets_wrap_without_loss(void **state)
 {
 	struct kernel_histogram seen = {.buckets = {UINT32_MAX - 1, 5}}, now = {.buckets = {3, 4}};
-	struct histogram sum = {0};
+	struct histogram sum = {};
 
 	thread_deltas_absorb_histogram(&sum, &seen, &now);
 	assert_int_equal(sum.buckets[0], 5);
@@ -129,5 +129,5 @@ int main(void)
 		cmocka_unit_test(a_record_clears_a_missed_snapshot),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -5,7 +5,7 @@
 #include "account/timeline.h"
 #include "report/gecko.h"
 
-#define MS(count) ((uint64_t)((count)*NS_PER_MS))
+#define MS(count) ((uint64_t)((count) * NS_PER_MS))
 #define GIL 0x1000
 
 struct scene {
@@ -122,7 +122,7 @@ static const struct marker *find(struct scene *scene, int thread, enum marker_ki
 	for (size_t i = 0; i < track.marker_count; i++)
 		if (track.markers[i].kind == kind && !skip--)
 			return &track.markers[i];
-	return NULL;
+	return nullptr;
 }
 
 static void assert_marker(const struct marker *marker, uint64_t start, uint64_t stop)
@@ -177,7 +177,7 @@ static void test_countless_stacks_keep_the_totals_and_the_heaviest(void **state)
 /* The samples come in bunches, which would skew weights that were taken from their spacing. */
 static void test_cpu_time_follows_the_count_of_samples(void **state)
 {
-	struct scene scene = begin(MS(2000), (struct timeline_options){0});
+	struct scene scene = begin(MS(2000), (struct timeline_options){});
 
 	for (int i = 0; i < 32; i++) {
 		for (int j = 0; j < 4; j++)
@@ -226,7 +226,7 @@ static void test_holder_is_named_from_blockers_that_were_left_out(void **state)
 
 static struct scene two_holds(void)
 {
-	struct scene scene = begin(MS(100), (struct timeline_options){0});
+	struct scene scene = begin(MS(100), (struct timeline_options){});
 
 	scene.report->settings.uprobes = true;
 	add(&scene, SPAN_GIL_HOLD, 0, MS(1), MS(9), EMPTY_STACK);
@@ -261,7 +261,7 @@ static void test_code_types_are_drawn_only_between_observed_holds(void **state)
 
 static void test_lost_time_is_a_gap(void **state)
 {
-	struct scene scene = begin(MS(100), (struct timeline_options){0});
+	struct scene scene = begin(MS(100), (struct timeline_options){});
 
 	spend(scene.threads[0], STATE_SLEEP, MS(5));
 	live(&scene, 0, STATE_ON_CPU, MS(5), EMPTY_STACK);
@@ -289,8 +289,8 @@ static double sum_of(json_t *profile, const char *path)
 static void test_profile_survives_threads_that_the_report_folded(void **state)
 {
 	struct scene scene = begin(MS(100), (struct timeline_options){.cpu_delta = true});
-	g_autofree char *first = NULL;
-	json_auto_t *profile = NULL;
+	g_autofree char *first = nullptr;
+	json_auto_t *profile = nullptr;
 	struct results results = {.profile = scene.profile};
 	char *second;
 
@@ -335,7 +335,7 @@ static void add_wall_row(struct scene *scene, int thread, enum thread_state stat
 /* The timer hits the first half twice as often, so the view and the clock disagree on `parse`. */
 static void test_stacks_weigh_what_the_wall_view_says_and_stay_in_place(void **state)
 {
-	struct scene scene = begin(MS(4000), (struct timeline_options){0});
+	struct scene scene = begin(MS(4000), (struct timeline_options){});
 	uint32_t spike =
 		stack_push(scene.stacks, scene.parse, stack_frame(scene.stacks, scene.render));
 	uint32_t pooled = stack_push_label(scene.stacks, scene.render, LABEL_POOLED);
@@ -365,7 +365,7 @@ static void test_stacks_weigh_what_the_wall_view_says_and_stay_in_place(void **s
 
 static void test_sampled_stops_lend_their_stacks_to_summed_time(void **state)
 {
-	struct scene scene = begin(MS(2000), (struct timeline_options){0});
+	struct scene scene = begin(MS(2000), (struct timeline_options){});
 	struct thread_report *thread = scene.threads[0];
 
 	scene.report->exact_stop_ns = MS(4);
@@ -402,7 +402,7 @@ static void test_sampled_stops_lend_their_stacks_to_summed_time(void **state)
 
 static void test_spans_are_cut_at_the_start_of_the_window(void **state)
 {
-	struct scene scene = begin(MS(100), (struct timeline_options){0});
+	struct scene scene = begin(MS(100), (struct timeline_options){});
 
 	live(&scene, 0, STATE_ON_CPU, MS(10), EMPTY_STACK);
 	live(&scene, 0, STATE_SLEEP, MS(90), scene.parse);
@@ -423,10 +423,10 @@ static const char *text_at(json_t *profile, const char *path)
 
 static void test_markers_name_the_reason_the_waker_and_a_blocked_loop(void **state)
 {
-	struct scene scene = begin(MS(100), (struct timeline_options){0});
+	struct scene scene = begin(MS(100), (struct timeline_options){});
 	struct span sleep = span_of(SPAN_OFF_CPU, 1, 0, MS(50), scene.parse);
 	struct results results = {.profile = scene.profile};
-	json_auto_t *profile = NULL;
+	json_auto_t *profile = nullptr;
 
 	sleep.state_ns[STATE_SLEEP] = MS(50);
 	sleep.activity = SLEEP_LOCK;
@@ -467,5 +467,5 @@ int main(void)
 		cmocka_unit_test(test_markers_name_the_reason_the_waker_and_a_blocked_loop),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -18,7 +18,7 @@ static struct {
 
 static void assert_decodes(decoder *decode, const void *code, size_t size, int64_t expected)
 {
-	g_autoptr(GArray) offsets = NULL;
+	g_autoptr(GArray) offsets = nullptr;
 	struct process *process;
 
 	memcpy(module.code, code, size);
@@ -72,5 +72,5 @@ int main(void)
 		cmocka_unit_test(decodes_arm64),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

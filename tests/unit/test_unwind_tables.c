@@ -61,9 +61,10 @@ static bool compare_with_libdw(Dwarf_CFI *cfi, const struct machine *machine, ui
 		rule.kind != UNWIND_OUTERMOST && rule.kind != UNWIND_UNKNOWN &&
 		rule.fp_slot != UNWIND_LOST;
 	if (plain)
-		assert_rule(rule, cfa->number == machine->sp ? UNWIND_SP : UNWIND_FP,
-			    (int)cfa->number2, slot_by_libdw(frame, machine->fp),
-			    slot_by_libdw(frame, dwarf_frame_info(frame, NULL, NULL, NULL)));
+		assert_rule(
+			rule, cfa->number == machine->sp ? UNWIND_SP : UNWIND_FP, (int)cfa->number2,
+			slot_by_libdw(frame, machine->fp),
+			slot_by_libdw(frame, dwarf_frame_info(frame, nullptr, nullptr, nullptr)));
 	free(frame);
 	return plain;
 }
@@ -79,7 +80,7 @@ static const char *library_of(const char *function)
 static void check_library(const char *path)
 {
 	struct elf_file *file;
-	g_autoptr(GArray) table = NULL;
+	g_autoptr(GArray) table = nullptr;
 	const struct unwind_row *rows;
 	unsigned compared = 0, known = 0;
 	Dwarf_CFI *cfi;
@@ -120,12 +121,12 @@ static struct elf_file *file_from(const void *bytes, size_t size)
 
 static void needs_no_section_headers(void **state)
 {
-	g_autofree char *bytes = NULL;
-	g_autoptr(GArray) table = NULL;
+	g_autofree char *bytes = nullptr;
+	g_autoptr(GArray) table = nullptr;
 	struct elf_file *file;
 	size_t size;
 
-	assert_true(g_file_get_contents(library_of("g_free"), &bytes, &size, NULL));
+	assert_true(g_file_get_contents(library_of("g_free"), &bytes, &size, nullptr));
 	((Elf64_Ehdr *)bytes)->e_shoff = 0;
 	((Elf64_Ehdr *)bytes)->e_shnum = 0;
 	file = file_from(bytes, size);
@@ -159,7 +160,7 @@ static struct rows run(int architecture, const uint8_t *instructions, size_t siz
 		.return_register = arm ? 30 : 16,
 	};
 	struct eh_function function = {0, 100, &common, instructions, instructions + size};
-	struct rows made = {0};
+	struct rows made = {};
 	struct cfi cfi;
 
 	cfi_start(&cfi, &function);
@@ -262,5 +263,5 @@ int main(void)
 		cmocka_unit_test(infers_nothing_when_the_stack_moves_later),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

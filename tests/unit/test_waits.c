@@ -57,7 +57,7 @@ static void idle_threads_are_no_finding(void **state)
 static void without_contention_the_pace_is_named(void **state)
 {
 	struct thread_report *thread = add_thread(*state, "worker");
-	json_auto_t *json = NULL;
+	json_auto_t *json = nullptr;
 
 	add_idle_threads(*state);
 	runs(*state, thread, stack_of(*state, ENDPOINT "get_order"), 0, 100);
@@ -74,7 +74,7 @@ static void without_contention_the_pace_is_named(void **state)
 
 static void add_pool_and_log_waiters(struct case_file *file)
 {
-	struct thread_report *waker = NULL, *threads[8];
+	struct thread_report *waker = nullptr, *threads[8];
 
 	for (int i = 0; i < 8; i++)
 		waker = threads[i] = add_thread(file, "worker");
@@ -99,7 +99,7 @@ static void add_pool_and_log_waiters(struct case_file *file)
 
 static void each_lock_is_a_finding_of_its_own(void **state)
 {
-	json_auto_t *json = NULL;
+	json_auto_t *json = nullptr;
 
 	add_idle_threads(*state);
 	add_pool_and_log_waiters(*state);
@@ -187,7 +187,7 @@ static void a_cycle_is_a_deadlock(void **state)
 {
 	struct thread_report *pay = parked(*state, THREAD "pay"),
 			     *refund = parked(*state, THREAD "refund");
-	json_auto_t *json = NULL;
+	json_auto_t *json = nullptr;
 
 	pay->blocked = (struct blocked_on){START_NS, refund->key, 1};
 	refund->blocked = (struct blocked_on){START_NS, pay->key, 1};
@@ -319,7 +319,7 @@ static void a_stopped_master_does_not_hide_its_workers(void **state)
 
 static bool fails(struct case_file *file, const char *kinds)
 {
-	struct fail_on fail_on = {0};
+	struct fail_on fail_on = {};
 
 	assert_null(fail_on_parse(&fail_on, kinds));
 	return fail_on_match(&fail_on, diagnose(file));
@@ -344,7 +344,7 @@ static void an_unknown_kind_is_refused_with_the_list(void **state)
 	const char *const texts[] = {"locks", "", "gc,,lock"};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
-		g_autofree char *complaint = fail_on_parse(&(struct fail_on){0}, texts[i]);
+		g_autofree char *complaint = fail_on_parse(&(struct fail_on){}, texts[i]);
 
 		assert_contains(complaint ?: "", "loop-blocked");
 	}
@@ -376,5 +376,5 @@ int main(void)
 		TEST(an_unknown_kind_is_refused_with_the_list),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -35,7 +35,8 @@ static int set_up(void **state)
 	struct fixture *f = *state = g_new0(struct fixture, 1);
 
 	f->fake = fake_open();
-	f->codes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)python_code_free);
+	f->codes =
+		g_hash_table_new_full(nullptr, nullptr, nullptr, (GDestroyNotify)python_code_free);
 	f->walker = python_walker_new(&(struct code_sink){has_code, keep_code, f->codes});
 	return 0;
 }
@@ -199,7 +200,7 @@ static void a_path_too_long_to_copy_keeps_its_end(void **state)
 	struct fixture *f = *state;
 	uint64_t code = fake_code(&f->fake, "f");
 	g_autofree char *directory = g_strnfill(2 * CODE_PART_BYTES, 'd');
-	g_autofree char *path = g_strconcat(directory, "/app.py", NULL);
+	g_autofree char *path = g_strconcat(directory, "/app.py", nullptr);
 
 	fake_call(&f->fake, code, 0);
 	fake_store(code + f->fake.layout.code_filename, fake_string(&f->fake, path), 8);
@@ -221,5 +222,5 @@ int main(void)
 		TEST(a_path_too_long_to_copy_keeps_its_end),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -8,18 +8,18 @@
 
 struct passwd *getpwuid(uid_t uid)
 {
-	return NULL;
+	return nullptr;
 }
 
 int getpwuid_r(uid_t uid, struct passwd *entry, char *buffer, size_t size, struct passwd **result)
 {
-	*result = NULL;
+	*result = nullptr;
 	return 0;
 }
 
 int getpwnam_r(const char *name, struct passwd *entry, char *buffer, size_t size,
 	       struct passwd **result)
 {
-	*result = NULL;
+	*result = nullptr;
 	return 0;
 }

@@ -63,7 +63,7 @@ static void *fake_map_lookup(void *map, const void *key)
 {
 	if (map == &handover_logs)
 		return &logs[*(const __u32 *)key];
-	return map == &task_iter_scratch ? &scratch : NULL;
+	return map == &task_iter_scratch ? &scratch : nullptr;
 }
 
 static long read_if(bool readable, void *to, __u32 size, const void *from)
@@ -83,7 +83,7 @@ static long fake_read_kernel(void *to, __u32 size, const void *from)
 
 	if (to != &scratch || !meanwhile)
 		return read_if((__u64)from >= 1 << 16, to, size, from);
-	kernel.before_next_copy = NULL;
+	kernel.before_next_copy = nullptr;
 	memcpy(to, from, head);
 	meanwhile();
 	return read_if(true, (char *)to + head, size - head, (const char *)from + head);
@@ -146,7 +146,7 @@ static long fake_storage_delete(void *map, struct task_struct *task)
 	int slot = storage_slot(fake, map);
 
 	if (slot >= 0)
-		fake->storage[slot].map = NULL;
+		fake->storage[slot].map = nullptr;
 	return slot >= 0 ? 0 : -1;
 }
 
@@ -156,12 +156,12 @@ static void *fake_storage_get(void *map, struct task_struct *task, __u64 flags, 
 	int slot = storage_slot(fake, map);
 
 	if (slot < 0 && flags && !kernel.out_of_memory) {
-		slot = storage_slot(fake, NULL);
+		slot = storage_slot(fake, nullptr);
 		fake->storage[slot].map = map;
 		memset(fake->storage[slot].value, 0, size);
 		task->bpf_storage = (void *)fake->storage;
 	}
-	return slot >= 0 ? fake->storage[slot].value : NULL;
+	return slot >= 0 ? fake->storage[slot].value : nullptr;
 }
 
 uint64_t kernel_tstate(int thread)
@@ -246,7 +246,7 @@ void kernel_set_python(void)
 
 struct thread_record kernel_snapshot(int thread)
 {
-	struct thread_record record = {0};
+	struct thread_record record = {};
 	struct bpf_iter_meta meta = {(void *)&record};
 
 	running = &idle;
@@ -324,7 +324,7 @@ void kernel_futex_wait(int thread, const void *futex, bool timed)
 
 void kernel_sleep(int thread)
 {
-	set_call(thread, SYSCALL_CLOCK_NANOSLEEP, NULL, 0, false);
+	set_call(thread, SYSCALL_CLOCK_NANOSLEEP, nullptr, 0, false);
 	leave_cpu(thread, TASK_INTERRUPTIBLE);
 }
 
@@ -393,7 +393,7 @@ void kernel_run(int thread, uint64_t latency_ns)
 
 void kernel_sample(int thread)
 {
-	__u64 user_registers[64] = {0};
+	__u64 user_registers[64] = {};
 
 	running = &tasks[thread];
 	running->registers.orig_ax = -1;
