@@ -13,7 +13,12 @@ C_OPTIONS := -std=gnu23 -D_GNU_SOURCE -DGILSCOPE_VERSION='"$(VERSION)"' $(WARNIN
 LIBRARIES := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liberty -lm
 SANITIZERS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 
-BPF_ARCH := $(if $(findstring aarch64,$(shell $(CC) -dumpmachine)),arm64,x86)
+# The first recipe that compiles expands this, once, so `sudo make install` needs no compiler.
+REQUIRE_COMPILERS = $(eval REQUIRE_COMPILERS :=)$(call require,CC,$(CC))$(call require,CLANG,$(CLANG))
+require = $(call stop_with,$(shell tools/require $1 $2 2>&1))
+stop_with = $(if $1,$(error $1))
+
+BPF_ARCH := $(if $(findstring aarch64,$(shell $(CC) -dumpmachine 2>/dev/null)),arm64,x86)
 BPF_OPTIONS := -std=gnu23 -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) $(WARNINGS) -Ibpf -Ivmlinux
 
 SOURCES := $(wildcard src/*/*.c)
@@ -36,13 +41,13 @@ $(BUILD)/gilscope: $(OBJECTS) $(PROTOS:.c=.o)
 
 $(BUILD)/obj/%.o: %.c | $(GENERATED)
 	@mkdir -p $(@D)
-	$(CC) $(C_OPTIONS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
+	$(REQUIRE_COMPILERS)$(CC) $(C_OPTIONS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
 
 $(filter $(BUILD)/obj/src/capture/%,$(OBJECTS)): | $(SKELETON)
 
 $(BUILD)/gilscope.bpf.o: bpf/gilscope.bpf.c
 	@mkdir -p $(@D)
-	$(CLANG) $(BPF_OPTIONS) -MMD -MP -c -o $@ $<
+	$(REQUIRE_COMPILERS)$(CLANG) $(BPF_OPTIONS) -MMD -MP -c -o $@ $<
 
 # Passing through bpftool's linker drops the DWARF and keeps the BTF.
 $(SKELETON): $(BUILD)/gilscope.bpf.o
@@ -58,15 +63,15 @@ $(BUILD)/generated/%.pb-c.c: %.proto
 # The names of the system calls, as the headers of the compiler's target number them.
 $(BUILD)/generated/syscall_names.inc:
 	@mkdir -p $(@D)
-	$(CC) -dM -E -include sys/syscall.h -x c -o $@.macros /dev/null
+	$(REQUIRE_COMPILERS)$(CC) -dM -E -include sys/syscall.h -x c -o $@.macros /dev/null
 	sed -n 's/^#define SYS_\([a-z0-9_]*\) .*/[SYS_\1] = "\1",/p' $@.macros | sort > $@
 
 $(BUILD)/generated/%.o: $(BUILD)/generated/%.c
-	$(CC) $(INCLUDES) $(CFLAGS) -c -o $@ $<
+	$(CC) -std=gnu23 $(INCLUDES) $(CFLAGS) -c -o $@ $<
 
 $(BUILD)/sanitized/%.o: %.c | $(GENERATED)
 	@mkdir -p $(@D)
-	$(CLANG) $(C_OPTIONS) $(SANITIZERS) -fsanitize=fuzzer-no-link -MD -MP -c -o $@ $<
+	$(REQUIRE_COMPILERS)$(CLANG) $(C_OPTIONS) $(SANITIZERS) -fsanitize=fuzzer-no-link -MD -MP -c -o $@ $<
 
 $(BUILD)/sanitized/rootless.a: $(ROOTLESS_SOURCES:%.c=$(BUILD)/sanitized/%.o) $(PROTOS:.c=.o)
 	$(RM) $@

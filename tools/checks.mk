@@ -5,6 +5,8 @@ export GILSCOPE_CACHE
 FUZZ_SECONDS ?= 5
 PYTEST := /usr/bin/python3 -B -m pytest
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=CI,GILSCOPE_CACHE)
+# The tests run CC and node, which sudo's own PATH may lack.
+AS_ROOT = $(SUDO) env PATH="$$PATH" CC="$(CC)" GILSCOPE=$(abspath $(BUILD)/gilscope)
 
 # Targets that install packages start make again, since it asks pkg-config as it starts.
 PARALLEL := --no-print-directory --output-sync=target -j$(shell nproc)
@@ -46,7 +48,7 @@ $(BUILD)/fuzz/%.run: $(BUILD)/fuzz/%
 	@echo "fuzz $*: $$(tail -n 1 $<.log)"
 
 live: all $(BUILD)/write-pages
-	$(SUDO) env GILSCOPE=$(abspath $(BUILD)/gilscope) $(PYTEST) -q tests/live
+	$(AS_ROOT) $(PYTEST) -q tests/live
 
 guest-%: all
 	tools/vm $* -- $(PYTEST) -q tests/vm
@@ -55,7 +57,7 @@ ARM64_ROOT := $(GILSCOPE_CACHE)/vm/arm64-root
 arm64:
 	@PKG_CONFIG_SYSROOT_DIR=$(ARM64_ROOT) \
 	PKG_CONFIG_LIBDIR=$(ARM64_ROOT)/usr/lib/aarch64-linux-gnu/pkgconfig:$(ARM64_ROOT)/usr/share/pkgconfig \
-	$(MAKE) BUILD=$(BUILD)/arm64 CC="aarch64-linux-gnu-gcc --sysroot=$(ARM64_ROOT)"
+	$(MAKE) BUILD=$(BUILD)/arm64 CC="$(CLANG) --target=aarch64-linux-gnu --sysroot=$(ARM64_ROOT)"
 
 C_FILES := $(shell find bpf src tests tools -name '*.[ch]')
 SCRIPTS := $(shell find tools -maxdepth 1 -type f -executable) .ci/run
@@ -76,6 +78,7 @@ lint-python:
 
 WEB_TOOLS := $(GILSCOPE_CACHE)/web/node_modules
 lint-web:
+	tools/require node node
 	NODE_PATH=$(WEB_TOOLS) $(WEB_TOOLS)/.bin/eslint --max-warnings 0 src/web
 	$(WEB_TOOLS)/.bin/tsc --project src/web
 
@@ -85,7 +88,7 @@ lint-shell:
 # A stamp for each file, so that only what changed is analysed again.
 $(BUILD)/tidy/%.ok: TIDY_OPTIONS = $(C_OPTIONS)
 $(BUILD)/tidy/bpf/%.ok: TIDY_OPTIONS = $(BPF_OPTIONS)
-$(BUILD)/tidy/tests/workloads/%.ok $(BUILD)/tidy/tools/%.ok: TIDY_OPTIONS = -D_GNU_SOURCE $(WARNINGS) -isystem /usr/include/python3.11
+$(BUILD)/tidy/tests/workloads/%.ok $(BUILD)/tidy/tools/%.ok: TIDY_OPTIONS = -std=gnu23 -D_GNU_SOURCE $(WARNINGS) -isystem /usr/include/python3.11
 # The analyzer does not know that libbpf frees what the generated skeleton allocates.
 $(BUILD)/tidy/src/capture/load.ok: TIDY_OPTIONS = $(C_OPTIONS) -Dcalloc=untracked_calloc
 $(BUILD)/tidy/%.ok: %.c .clang-tidy | $(SKELETON) $(GENERATED)

@@ -4,6 +4,7 @@
 import argparse
 import os
 import re
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -22,9 +23,9 @@ def run_probe(include: Path, defines: list[str]) -> Column:
     with tempfile.TemporaryDirectory() as directory:
         probe = f"{directory}/probe"
         includes = [f"-I{include / part}" for part in ("", "internal", "internal/mimalloc")]
-        compiler = os.environ.get("CC", "cc")
+        compiler = [*shlex.split(os.environ.get("CC", "cc")), "-std=gnu23"]
         source = str(ROOT / "tools/layouts.c")
-        subprocess.run([compiler, "-w", *includes, *defines, source, "-o", probe], check=True)
+        subprocess.run([*compiler, "-w", *includes, *defines, source, "-o", probe], check=True)
         output = subprocess.check_output([probe], text=True)
     return dict(line.split() for line in output.splitlines())
 

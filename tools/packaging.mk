@@ -4,7 +4,7 @@ PREFIX ?= /usr/local
 PACKAGING := tools/packaging
 REFERENCE := $(addprefix $(BUILD)/reference/,gilscope.1 gilscope.bash gilscope.zsh)
 
-.PHONY: install uninstall deb static clang-19 shipped
+.PHONY: install uninstall deb static shipped
 
 $(BUILD)/reference/%: $(PACKAGING)/%.in $(PACKAGING)/reference.py $(BUILD)/gilscope
 	@mkdir -p $(@D)
@@ -46,12 +46,9 @@ $(BUILD)/static/gilscope: $(OBJECTS) $(PROTOS:.c=.o) $(BUILD)/obj/$(PACKAGING)/n
 	$(CC) $(LDFLAGS) -static -s -Wl,--fatal-warnings -o $@ $^ \
 		$(shell $(PKG_CONFIG) --static --libs $(PACKAGES)) $(LIBRARIES)
 
-clang-19:
-	@$(MAKE) --no-print-directory BUILD=$(BUILD)/clang-19 CC=clang-19 CLANG=clang-19
-
 # What the tests of packaging look at. It is built here so that sudo leaves no files of root's.
-live guest-6.1: shipped
+live: shipped
 shipped: all
-	@$(MAKE) $(PARALLEL) --silent deb static clang-19
+	@$(MAKE) $(PARALLEL) --silent deb static
 
 lint-shell: SCRIPTS += $(PACKAGING)/build-deb $(PACKAGING)/gilscope.bash.in

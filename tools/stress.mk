@@ -4,5 +4,4 @@
 .PHONY: stress
 
 stress: all
-	$(SUDO) env GILSCOPE=$(abspath $(BUILD)/gilscope) $(PYTEST) -q -s -p no:cacheprovider \
-		tests/stress -k '$(ONLY)'
+	$(AS_ROOT) $(PYTEST) -q -s -p no:cacheprovider tests/stress -k '$(ONLY)'

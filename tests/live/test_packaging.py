@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import shutil
+import subprocess
 import uuid
 from collections.abc import Callable
 from pathlib import Path
@@ -16,6 +17,7 @@ from support import installed
 from support.child import Workload
 from support.contention import assert_blamed, assert_contended
 from support.namespaces import after
+from support.outputs import only
 from support.shipped import BUILD, built, output
 from support.tracer import Gilscope
 
@@ -78,14 +80,30 @@ def test_lintian_misses_only_a_licence():
 
 
 def test_a_clone_builds_installs_and_works(gilscope, workload, tmp_path, monkeypatch):
-    """The default compiler has built the binary under test, so this build is clang 14's turn."""
+    """GCC has built the binary under test, so this build is clang's turn."""
     clone, prefix = tmp_path / "clone", tmp_path / "prefix"
     output(installed.tool("git"), "clone", "--quiet", "--depth=1", installed.ROOT.as_uri(), clone)
-    make(clone, f"-j{os.cpu_count()}", "install", f"PREFIX={prefix}", "CC=clang-14")
+    make(clone, f"-j{os.cpu_count()}", "install", f"PREFIX={prefix}", "CC=clang-22")
     assert output("git", "-C", clone, "status", "--porcelain") == ""
     shutil.rmtree(clone)
     monkeypatch.setattr(installed, "BINARY", prefix / "bin/gilscope")
     assert_finds_the_rivals(gilscope, workload("contention.py", 1))
+
+
+@pytest.mark.parametrize(
+    ("choice", "cause", "remedy"),
+    [
+        ("CC=gcc-12", "'gcc-12' is GCC 12", "CC=clang-22"),
+        ("CC=absent", "'absent' is missing", "CC=clang-22"),
+        ("CLANG=gcc-12", "'gcc-12' is GCC 12", "Install clang-22"),
+    ],
+)
+def test_an_unfit_compiler_gets_one_error(tmp_path, choice, cause, remedy):
+    installed.tool("gcc-12")
+    command = ["make", "-sj4", "-C", installed.ROOT, f"BUILD={tmp_path}", "CC=clang-22", choice]
+    result = subprocess.run(command, capture_output=True, text=True, env={"PATH": "/usr/bin"})
+    error = only(line for line in result.stderr.splitlines() if "unfinished jobs" not in line)
+    assert result.returncode and cause in error and remedy in error
 
 
 def test_uninstall_removes_what_install_staged_and_no_more(tmp_path):
