@@ -88,7 +88,8 @@ static const char *nth_column(char **line, int count)
 static struct endpoint parse_endpoint(const char *text)
 {
 	struct endpoint endpoint = {};
-	size_t digits = strcspn(text, ":");
+	const char *colon = strchrnul(text, ':');
+	size_t digits = colon - text;
 
 	for (size_t i = 0; i < MIN(digits / HEX_DIGITS_PER_WORD, G_N_ELEMENTS(endpoint.address));
 	     i++) {
@@ -97,7 +98,7 @@ static struct endpoint parse_endpoint(const char *text)
 		memcpy(word, text + i * HEX_DIGITS_PER_WORD, HEX_DIGITS_PER_WORD);
 		endpoint.address[i] = strtoul(word, nullptr, 16);
 	}
-	endpoint.port = text[digits] ? strtoul(text + digits + 1, nullptr, 16) : 0;
+	endpoint.port = *colon ? strtoul(colon + 1, nullptr, 16) : 0;
 	return endpoint;
 }
 

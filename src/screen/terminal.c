@@ -100,6 +100,16 @@ static void catch_fatal_signals(void)
 			sigaction(fatal[i], &action, nullptr);
 }
 
+static FILE *open_copy(int fd, const char *mode)
+{
+	int copy = dup(fd);
+	FILE *file = copy < 0 ? nullptr : fdopen(copy, mode);
+
+	if (!file && copy >= 0)
+		close(copy);
+	return file;
+}
+
 int terminal_show(struct terminal *terminal)
 {
 	int error = terminal_divert(terminal);
@@ -107,8 +117,8 @@ int terminal_show(struct terminal *terminal)
 	if (error)
 		return error;
 	setlocale(LC_CTYPE, "");
-	terminal->in = fdopen(dup(terminal->originals[STDIN_FILENO]), "r");
-	terminal->out = fdopen(dup(terminal->originals[STDOUT_FILENO]), "w");
+	terminal->in = open_copy(terminal->originals[STDIN_FILENO], "r");
+	terminal->out = open_copy(terminal->originals[STDOUT_FILENO], "w");
 	if (terminal->in && terminal->out)
 		terminal->screen = newterm(nullptr, terminal->out, terminal->in);
 	if (!terminal->screen)

@@ -40,7 +40,7 @@ static bool lacks_memory(int directory)
 }
 
 /* /proc/TID has map_files, which /proc/PID/task/TID lacks. */
-static int open_thread(DIR *threads, const char *tid)
+static int open_thread(int threads, const char *tid)
 {
 	g_autofree char *path = g_strconcat("/proc/", tid, nullptr);
 	int thread = open_at(AT_FDCWD, path, O_PATH | O_DIRECTORY);
@@ -48,7 +48,7 @@ static int open_thread(DIR *threads, const char *tid)
 	if (thread < 0)
 		return -ESRCH;
 	/* Checked after opening, so that the id cannot have gone to another process. */
-	if (faccessat(dirfd(threads), tid, F_OK, 0) == 0 && !lacks_memory(thread))
+	if (faccessat(threads, tid, F_OK, 0) == 0 && !lacks_memory(thread))
 		return thread;
 	close(thread);
 	return -ESRCH;
@@ -74,7 +74,7 @@ static int open_live_thread(const struct process *process)
 	}
 	while (thread < 0 && (entry = readdir(threads)))
 		if (g_ascii_isdigit(entry->d_name[0]))
-			thread = open_thread(threads, entry->d_name);
+			thread = open_thread(fd, entry->d_name);
 	closedir(threads);
 	return thread;
 }

@@ -59,6 +59,7 @@ static void write_everything(const struct profile *profile, struct timeline *tim
 	FILE *out = fopen("/dev/null", "we");
 	const struct format *format;
 
+	g_assert_nonnull(out);
 	why_text_write(out, diagnosis);
 	why_json_write(out, diagnosis);
 	for (size_t i = 0; (format = format_at(i)); i++)

@@ -104,7 +104,7 @@ static void assert_holds(const char *path, uint64_t from_second, uint64_t to_sec
 	FILE *in = fopen(path, "re");
 	struct extent extent = {};
 
-	assert_non_null(in);
+	g_assert_nonnull(in);
 	assert_int_equal(recording_read(in, extend, &extent).status, RECORDING_WHOLE);
 	assert_int_equal(extent.start_ns, START_NS + from_second * NS_PER_SECOND);
 	assert_int_equal(extent.end_ns, START_NS + to_second * NS_PER_SECOND);

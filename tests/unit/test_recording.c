@@ -393,7 +393,7 @@ static void test_recordings_of_version_1_are_read_whole(void **state)
 		FILE *in = fopen(paths[i], "re");
 		struct recording_outcome outcome;
 
-		assert_non_null(in);
+		g_assert_nonnull(in);
 		outcome = recording_read(in, count_kinds, &census);
 		fclose(in);
 		assert_int_equal(outcome.status, RECORDING_WHOLE);

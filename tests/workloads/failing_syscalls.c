@@ -24,9 +24,10 @@ long syscall(long number, ...) /* NOLINT(readability-inconsistent-declaration-pa
 	long a[6];
 	va_list list;
 
+	/* clang-tidy 22 does not recognise C23's va_start. */
 	va_start(list, number);
 	for (int i = 0; i < 6; i++)
-		a[i] = va_arg(list, long);
+		a[i] = va_arg(list, long); /* NOLINT(clang-analyzer-security.VAList) */
 	va_end(list);
 	if ((number == SYS_pidfd_open && fails("pidfd_open")) ||
 	    (number == SYS_perf_event_open && (int)a[1] > 0 && fails("perf_event_open"))) {

@@ -32,12 +32,12 @@ FUNCTION read_clock(void)
 
 FUNCTION wait_in_vfork(void)
 {
-	/* NOLINTBEGIN(clang-analyzer-*vfork,clang-analyzer-unix.Vfork) */
+	/* NOLINTBEGIN(bugprone-unsafe-functions,clang-analyzer-*vfork,clang-analyzer-unix.Vfork) */
 	if (!vfork()) {
 		nap();
 		_exit(0);
 	}
-	/* NOLINTEND(clang-analyzer-*vfork,clang-analyzer-unix.Vfork) */
+	/* NOLINTEND(bugprone-unsafe-functions,clang-analyzer-*vfork,clang-analyzer-unix.Vfork) */
 	wait(NULL);
 }
 

@@ -31,7 +31,6 @@
 #define bpf_get_prandom_u32 fake_get_prandom_u32
 #define bpf_get_smp_processor_id() 0
 #define bpf_ktime_get_ns() kernel.now
-#define bpf_loop(count, step, context, flags) fake_loop(count, (fake_step *)(step), context)
 #define bpf_map_lookup_elem fake_map_lookup
 #define bpf_map_update_elem(...) (-1)
 #define bpf_probe_read_kernel fake_read_kernel
@@ -44,12 +43,18 @@
 #define bpf_task_storage_get(map, task, initial, flags)                                            \
 	fake_storage_get(map, task, flags, sizeof(*(map)->value))
 
-typedef long fake_step(__u32 index, void *context);
+/* A macro, since each step has its own type of context and C cannot call them through one type. */
+#define bpf_loop(count, step, context, flags)                                                      \
+	({                                                                                         \
+		__u32 steps_taken = 0;                                                             \
+		while (steps_taken < (count) && !(step)(steps_taken++, context))                   \
+			;                                                                          \
+		steps_taken;                                                                       \
+	})
 
 static bool fake_field_exists(const char *field);
 static struct task_struct *fake_get_current_task(void);
 static __u32 fake_get_prandom_u32(void) __attribute__((unused));
-static long fake_loop(__u32 count, fake_step *step, void *context);
 static void *fake_map_lookup(void *map, const void *key);
 static long fake_read_kernel(void *to, __u32 size, const void *from);
 static long fake_read_user(void *to, __u32 size, const void *from);

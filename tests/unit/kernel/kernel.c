@@ -49,15 +49,6 @@ static __u32 fake_get_prandom_u32(void)
 	return kernel.now * 0x9e3779b97f4a7c15 >> 32;
 }
 
-static long fake_loop(__u32 count, fake_step *step, void *context)
-{
-	__u32 index = 0;
-
-	while (index < count && !step(index++, context))
-		;
-	return index;
-}
-
 /* Without the maps for stacks and weights, the programs walk nothing and use the ring. */
 static void *fake_map_lookup(void *map, const void *key)
 {
@@ -117,6 +108,9 @@ static long fake_ringbuf_output(const void *record, __u64 size)
 	case EVENT_STALL:
 		kernel.stalls++;
 		kernel.last_stall = *(const struct stall *)record;
+		break;
+	default:
+		break;
 	}
 	return 0;
 }
