@@ -9,6 +9,15 @@
 /* Three, since of hundreds of functions several would pass two by chance. */
 #define STANDARD_ERRORS 3
 
+/*
+ * Threads queue together, behind one collection or one burst of a neighbour's, so their waits are
+ * not independent draws. Between identical runs such a total has about this standard deviation.
+ */
+#define QUEUEING_SPREAD 0.15
+
+/* At most this much of a sleep is put down to how many long stops fell in the run. */
+#define LONG_STOPS_SPREAD (1.0 / 6)
+
 /* A finding has changed if one cost is this many times the other. */
 #define CHANGED_RATIO 1.3
 
@@ -16,8 +25,12 @@
 struct function_sum {
 	struct function_change change;
 	double idle_rate;
-	double variance;
+	double variance[RUN_COUNT];	 /* with each stop's weight capped */
+	double full_variance[RUN_COUNT]; /* with each stop weighing its whole length */
 };
+
+/* One function's sums: of each state, and then of each reason to sleep. */
+#define SUM_COUNT (STATE_COUNT + ACTIVITY_COUNT)
 
 static double rate_of(const struct diagnosis *run, double ns)
 {
@@ -49,20 +62,42 @@ static void import_stacks(struct diff *diff, enum run run)
 /*
  * A row is a Poisson count of draws of equal weight, so its variance is its time times that weight.
  * A sample weighs at least the sampling period, and a sampled stop the threshold of sampling. Other
- * stops are timed exactly, but how many fall in a run is chance too. Their weight is capped at the
- * period, or else the end of one long stop would always be within the error.
+ * stops are timed exactly, but how many fall in a run is chance too.
  */
-static double draw_ns(const struct report *report, const struct profile_row *row)
+static void add_variance(struct function_sum *sum, enum run run, const struct diagnosis *diagnosis,
+			 const struct profile_row *row)
 {
+	const struct report *report = diagnosis->report;
 	double period_ns = (double)NS_PER_SECOND / MAX(report->settings.sample_hz, 1);
 	double mean_ns = row->count ? (double)row->ns / (double)row->count : period_ns;
+	bool running = row->state == STATE_ON_CPU;
+	double least_ns = running ? period_ns : (double)report->exact_stop_ns;
+	double capped_ns = running ? mean_ns : fmin(mean_ns, period_ns);
+	double rate = rate_of(diagnosis, (double)row->ns);
 
-	if (row->state == STATE_ON_CPU)
-		return fmax(mean_ns, period_ns);
-	return fmax(fmin(mean_ns, period_ns), (double)report->exact_stop_ns);
+	sum->variance[run] += rate * rate_of(diagnosis, fmax(capped_ns, least_ns));
+	sum->full_variance[run] += rate * rate_of(diagnosis, fmax(mean_ns, least_ns));
 }
 
-/* `sums` maps a frame to a struct function_sum for each state. */
+/* Long stops count only up to a limit, or else the end of one would always be within the error. */
+static double error_of(const struct function_sum *sum)
+{
+	bool queues = sum->change.state == STATE_GIL_WAIT || sum->change.state == STATE_RUN_QUEUE;
+	double variance = 0;
+
+	for (int run = 0; run < RUN_COUNT; run++) {
+		double rate = sum->change.rate[run];
+		double limit = pow(rate * (queues ? QUEUEING_SPREAD : LONG_STOPS_SPREAD), 2);
+
+		if (queues)
+			variance += sum->variance[run] + limit;
+		else
+			variance += fmax(sum->variance[run], fmin(sum->full_variance[run], limit));
+	}
+	return STANDARD_ERRORS * sqrt(variance);
+}
+
+/* `sums` maps a frame to SUM_COUNT of struct function_sum. */
 static void add_run(struct diff *diff, enum run run, GHashTable *sums)
 {
 	const struct diagnosis *diagnosis = diff->runs[run];
@@ -76,18 +111,22 @@ static void add_run(struct diff *diff, enum run run, GHashTable *sums)
 		struct function_sum *states = g_hash_table_lookup(sums, frame), *sum;
 		double rate = rate_of(diagnosis, (double)row->ns);
 		bool idle = waits_is_idle(diagnosis->waits, row);
+		enum activity reason = row->state == STATE_SLEEP ? row->activity : ACTIVITY_UNKNOWN;
 
 		if (!states) {
-			states = g_new0(struct function_sum, STATE_COUNT);
+			states = g_new0(struct function_sum, SUM_COUNT);
 			g_hash_table_insert(sums, (void *)frame, states);
 		}
-		sum = &states[row->state];
+		sum = &states[reason ? STATE_COUNT + reason : row->state];
+		sum->change.reason = reason;
 		sum->change.frame = frame;
 		sum->change.state = row->state;
 		sum->change.rate[run] += rate;
 		sum->idle_rate += idle ? rate : 0;
-		sum->variance += rate * rate_of(diagnosis, draw_ns(diagnosis->report, row));
+		add_variance(sum, run, diagnosis, row);
 		diff->tone_rate[run][idle ? TONE_IDLE : row->state] += rate;
+		if (row->state == STATE_SLEEP && !idle)
+			diff->sleep_rate[run][reason] += rate;
 		working += idle ? 0 : rate;
 	}
 	diff->most_working = fmax(diff->most_working, working);
@@ -101,7 +140,7 @@ static double size_of(const double rate[RUN_COUNT])
 static int by_size(const void *left, const void *right)
 {
 	const struct function_change *a = left, *b = right;
-	int order = COMPARE(size_of(b->rate), size_of(a->rate)) ?: COMPARE(a->state, b->state);
+	int order = COMPARE(size_of(b->rate), size_of(a->rate)) ?: COMPARE(a->state, b->state) ?: COMPARE(a->reason, b->reason);
 
 	if (order || !a->frame || !b->frame)
 		return order ?: COMPARE(!a->frame, !b->frame);
@@ -119,13 +158,13 @@ static void compare_functions(struct diff *diff)
 	add_run(diff, AFTER, sums);
 	g_hash_table_iter_init(&each, sums);
 	while (g_hash_table_iter_next(&each, nullptr, &states)) {
-		for (int state = 0; state < STATE_COUNT; state++) {
-			struct function_sum *sum = (struct function_sum *)states + state;
+		for (int i = 0; i < SUM_COUNT; i++) {
+			struct function_sum *sum = (struct function_sum *)states + i;
 			double both = sum->change.rate[BEFORE] + sum->change.rate[AFTER];
 
 			sum->change.idle = sum->idle_rate > both / 2;
-			sum->change.error = STANDARD_ERRORS * sqrt(sum->variance);
-			if (both > 0 && !(state == STATE_GIL_WAIT && diff->gil_unwatched))
+			sum->change.error = error_of(sum);
+			if (both > 0 && !(i == STATE_GIL_WAIT && diff->gil_unwatched))
 				g_array_append_val(diff->functions, sum->change);
 		}
 	}

@@ -10,11 +10,13 @@ enum run {
 	RUN_COUNT,
 };
 
-/* One function's time in one state, with that of the library code that it called. */
+/* One function's time in one state or one kind of sleep, with that of the library code that it
+ * called. */
 struct function_change {
 	const struct frame *frame; /* without a line; nullptr for time whose code is not known */
 	enum thread_state state;
-	bool idle; /* most of it was waiting for work */
+	enum activity reason; /* of a sleep; ACTIVITY_UNKNOWN in the other states */
+	bool idle;	      /* most of it was waiting for work */
 	double rate[RUN_COUNT];
 	double error; /* a change of up to this much could be chance */
 };
@@ -42,6 +44,7 @@ struct diff {
 	GArray *findings;  /* struct finding_change, by status and then by size */
 	GArray *functions; /* struct function_change, largest first */
 	double tone_rate[RUN_COUNT][TONE_COUNT];
+	double sleep_rate[RUN_COUNT][ACTIVITY_COUNT]; /* the parts of the STATE_SLEEP tone */
 	double most_working; /* the greater of the two rates of all but idle time */
 	bool gil_unwatched;  /* in either run, so that GIL waits cannot be compared */
 

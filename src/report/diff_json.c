@@ -47,6 +47,7 @@ static void put_change(struct json *json, const struct function_change *change)
 	json_begin_object(json, nullptr);
 	put_function(json, change->frame);
 	json_put_text(json, "state", why_json_state_name(change->state));
+	json_put_text(json, "reason", activity_name(change->reason));
 	for (int run = 0; run < RUN_COUNT; run++)
 		json_put_double(json, run_keys[run], change->rate[run], DIGITS);
 	json_put_double(json, "error", change->error, DIGITS);

@@ -7,6 +7,7 @@
 
 #define MAX_FINDINGS 10
 #define MAX_CHANGES 8
+#define MINOR_SLEEP_FRACTION 100 /* of the working time */
 
 static void add_runs(GString *page, const struct diff *diff)
 {
@@ -28,6 +29,20 @@ static char *columns(const char *before, const char *after, const char *change)
 	return g_strdup_printf("%8s %8s %8s  ", before, after, change);
 }
 
+static void add_sleeps(GString *page, const struct diff *diff)
+{
+	for (int reason = 0; reason < ACTIVITY_COUNT; reason++) {
+		double rate[] = {diff->sleep_rate[BEFORE][reason], diff->sleep_rate[AFTER][reason]};
+		g_autofree char *label = nullptr;
+
+		if (MAX(rate[BEFORE], rate[AFTER]) <= diff->most_working / MINOR_SLEEP_FRACTION)
+			continue;
+		label = columns(diff_words_rate(rate[BEFORE]).text,
+				diff_words_rate(rate[AFTER]).text, diff_words_change(rate).text);
+		g_string_append_printf(page, "%s  %s\n", label, diff_words_sleep(reason));
+	}
+}
+
 static void add_totals(GString *page, const struct diff *diff)
 {
 	g_autofree char *heads = columns("BEFORE", "AFTER", "CHANGE");
@@ -41,6 +56,8 @@ static void add_totals(GString *page, const struct diff *diff)
 						 unknown ? "-" : diff_words_change(rate).text);
 
 		paragraph_add(page, label, "%s", flame_words_tone(tone));
+		if (tone == STATE_SLEEP)
+			add_sleeps(page, diff);
 	}
 }
 

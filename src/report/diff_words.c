@@ -24,8 +24,26 @@ char *diff_words_culprit(const struct finding_change *change)
 		       : why_words_place(finding->culprits.top[0].frame);
 }
 
+const char *diff_words_sleep(enum activity reason)
+{
+	static const char *const phrases[ACTIVITY_COUNT] = {
+		[SLEEP_LOCK] = "waiting for a lock or thread",
+		[SLEEP_NETWORK] = "waiting on the network",
+		[SLEEP_DISK] = "waiting on the disk",
+		[SLEEP_PIPE] = "waiting on a pipe",
+		[SLEEP_TIMER] = "asleep on a timer",
+		[SLEEP_CHILD] = "waiting for a child process",
+		[SLEEP_POLL] = "waiting in poll()",
+		[SLEEP_STOPPED] = "stopped or frozen",
+	};
+
+	return phrases[reason] ?: "in other sleep";
+}
+
 const char *diff_words_state(const struct function_change *change)
 {
+	if (change->state == STATE_SLEEP && !change->idle)
+		return diff_words_sleep(change->reason);
 	return flame_words_tone(change->idle ? TONE_IDLE : change->state);
 }
 

@@ -12,6 +12,7 @@ char *diff_words_detail(const struct diff *diff);
 
 const char *diff_words_run(enum run run);
 char *diff_words_culprit(const struct finding_change *change);
+const char *diff_words_sleep(enum activity reason);
 const char *diff_words_state(const struct function_change *change);
 
 struct figure diff_words_rate(double rate);

@@ -168,6 +168,55 @@ static void test_sampled_stops_widen_the_error(void **state)
 	assert_contains(json_string_value(at(json, "verdict")), "within sampling error");
 }
 
+#define VIEW "dispatch_request@pkg/flask/app.py view"
+
+static void test_a_wait_that_moves_from_a_lock_to_the_network_is_a_change(void **state)
+{
+	struct pair *pair = *state;
+	g_autofree char *text = nullptr;
+	json_auto_t *json = nullptr;
+
+	sleeps(pair->runs[BEFORE], pair->first[BEFORE], VIEW, SLEEP_LOCK, ms_of(BEFORE, 0.7));
+	sleeps(pair->runs[BEFORE], pair->first[BEFORE], VIEW, SLEEP_NETWORK, ms_of(BEFORE, 0.2));
+	sleeps(pair->runs[AFTER], pair->first[AFTER], VIEW, SLEEP_NETWORK, ms_of(AFTER, 0.8));
+	json = compare(pair);
+	assert_text_at(json, "changes.0.reason", "lock");
+	assert_rate_at(json, "changes.0.after", 0);
+	assert_text_at(json, "changes.1.reason", "network");
+	assert_rate_at(json, "changes.1.after", 0.8);
+	text = WRITTEN(diff_text_write(out, pair->diff));
+	assert_contains(text, "time waiting for a lock or thread in view");
+	assert_contains(text, "0.200    0.800   +0.600    waiting on the network\n");
+}
+
+static void test_queues_differ_between_identical_runs(void **state)
+{
+	json_auto_t *json = nullptr;
+
+	for (int run = 0; run < RUN_COUNT; run++) {
+		use(*state, run, STATE_GIL_WAIT, "cured@/srv/a.py:1", run ? 0.2 : 0.8);
+		use(*state, run, STATE_GIL_WAIT, "same@/srv/a.py:9", run ? 0.6 : 0.9);
+	}
+	json = compare(*state);
+	assert_true(json_is_false(at(json, "changes.0.within_error")));
+	assert_text_at(json, "changes.1.function", "same");
+	assert_true(json_is_true(at(json, "changes.1.within_error")));
+}
+
+static void test_a_few_long_stops_are_chance_unless_they_all_go(void **state)
+{
+	struct pair *pair = *state;
+	json_auto_t *json = nullptr;
+
+	sleeps(pair->runs[BEFORE], pair->first[BEFORE], VIEW, SLEEP_DISK, 5000)->count = 1;
+	sleeps(pair->runs[BEFORE], pair->first[BEFORE], VIEW, SLEEP_NETWORK, 5000)->count = 10;
+	sleeps(pair->runs[AFTER], pair->first[AFTER], VIEW, SLEEP_NETWORK, 7000)->count = 14;
+	json = compare(pair);
+	assert_true(json_is_false(at(json, "changes.0.within_error")));
+	assert_text_at(json, "changes.1.reason", "network");
+	assert_true(json_is_true(at(json, "changes.1.within_error")));
+}
+
 static void test_idle_time_is_never_the_headline(void **state)
 {
 	struct pair *pair = *state;
@@ -233,8 +282,9 @@ static void test_an_unwatched_gil_is_no_cure(void **state)
 	pair->runs[AFTER]->process->gil = GIL_UNSUPPORTED;
 	json = compare(pair);
 	assert_text_at(json, "findings.0.status", "unknown");
-	assert_int_equal(json_array_size(at(json, "changes")), 1);
+	assert_int_equal(json_array_size(at(json, "changes")), 2);
 	assert_text_at(json, "changes.0.state", "sleep");
+	assert_text_at(json, "changes.1.state", "sleep");
 }
 
 static void test_neighbours_are_not_the_headline(void **state)
@@ -274,6 +324,9 @@ int main(void)
 		PAIR_TEST(test_which_files_have_moved),
 		PAIR_TEST(test_small_changes_are_within_the_error),
 		PAIR_TEST(test_sampled_stops_widen_the_error),
+		PAIR_TEST(test_a_wait_that_moves_from_a_lock_to_the_network_is_a_change),
+		PAIR_TEST(test_queues_differ_between_identical_runs),
+		PAIR_TEST(test_a_few_long_stops_are_chance_unless_they_all_go),
 		PAIR_TEST(test_idle_time_is_never_the_headline),
 		PAIR_TEST(test_findings_go_come_and_change),
 		PAIR_TEST(test_culprits_that_change_places_are_one_finding),
