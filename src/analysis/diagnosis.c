@@ -14,6 +14,7 @@
 #define WHOLLY_STOPPED_PERCENT 90
 #define SUPERVISOR_PERCENT 5
 #define SATURATED_PERCENT 90
+#define SPARE_PERCENT 50 /* of an event loop's time, that it is idle */
 
 static bool has_python(const struct report *report)
 {
@@ -197,31 +198,69 @@ static void keep_findings(struct diagnosis *diagnosis, GArray *candidates)
 	diagnosis->problems = group_problems(diagnosis->findings);
 }
 
-static void find_saturated_loop(struct diagnosis *diagnosis, const struct inquiry *inquiry)
+/* A loop that is never idle because it waits for the GIL or a CPU does not lack workers. */
+static bool is_kept_busy(const struct thread_report *thread, uint64_t life_ns)
+{
+	const uint64_t *ns = thread->state_ns;
+
+	return reaches(thread->wall_ns, SATURATED_PERCENT, life_ns) &&
+	       reaches(ns[STATE_ON_CPU], SATURATED_PERCENT, ns[STATE_ON_CPU] + ns[STATE_SLEEP]) &&
+	       ns[STATE_ON_CPU] > ns[STATE_GIL_WAIT];
+}
+
+static const struct thread_report *find_saturated_loop(const struct inquiry *inquiry)
 {
 	const GPtrArray *rows = inquiry->rows[VIEW_CPU];
 
-	for (unsigned i = 0; i < rows->len && !diagnosis->saturated_loop; i++) {
+	for (unsigned i = 0; i < rows->len; i++) {
 		const struct profile_row *row = rows->pdata[i];
 		const struct thread_report *thread = row->thread;
 
-		if (reaches(thread->wall_ns - thread->state_ns[STATE_SLEEP], SATURATED_PERCENT,
-			    inquiry->summary->life_ns) &&
-		    wait_sites_read(diagnosis->origins, row->stack).in_coroutine)
-			diagnosis->saturated_loop = thread;
+		if (is_kept_busy(thread, inquiry->summary->life_ns) &&
+		    wait_sites_read(inquiry->context->origins, row->stack).in_coroutine)
+			return thread;
 	}
+	return nullptr;
+}
+
+static const struct thread_report *find_spare_loop(const struct diagnosis *diagnosis)
+{
+	const GArray *rows = diagnosis->profile->rows[VIEW_WALL];
+	g_autoptr(GHashTable) loops = g_hash_table_new(nullptr, nullptr);
+	const struct thread_report *busiest = nullptr;
+	uint64_t loops_ns = 0, most_ns = 0;
+
+	for (unsigned i = 0; i < rows->len; i++) {
+		const struct profile_row *row = &g_array_index(rows, struct profile_row, i);
+		uint64_t ns;
+
+		if (g_hash_table_contains(loops, row->thread) ||
+		    !wait_sites_read(diagnosis->origins, row->stack).in_loop)
+			continue;
+		g_hash_table_add(loops, (void *)row->thread);
+		ns = waits_working_ns(diagnosis->waits, row->thread);
+		if (!reaches(row->thread->wall_ns - ns, SPARE_PERCENT, row->thread->wall_ns))
+			return nullptr;
+		loops_ns += ns;
+		if (!busiest || ns > most_ns) {
+			busiest = row->thread;
+			most_ns = ns;
+		}
+	}
+	return loops_ns >= diagnosis->working_ns / 2 ? busiest : nullptr;
 }
 
 static void judge(struct diagnosis *diagnosis, struct inquiry *inquiry)
 {
 	const struct process_summary *summary = inquiry->summary;
 
+	inquiry->saturated_loop = find_saturated_loop(inquiry);
 	rules_deadlock(inquiry);
 	rules_loop(inquiry);
 	rules_lock(inquiry);
 	rules_gil(inquiry);
 	rules_cpu(inquiry);
-	find_saturated_loop(diagnosis, inquiry);
+	diagnosis->saturated_loop = diagnosis->saturated_loop ?: inquiry->saturated_loop;
 	diagnosis->unexplained_ns += inquiry->unexplained_ns;
 	diagnosis->working_ns += summary->working_ns;
 	sums_add_threads(&diagnosis->sum, summary->process->threads);
@@ -329,6 +368,7 @@ struct diagnosis *diagnosis_new(const struct profile *profile, const char *const
 			diagnosis->own_ns += spending_at(diagnosis->overview, i)->culprit.ns;
 	diagnosis->almost_idle =
 		!reaches(diagnosis->own_ns, IDLE_PERCENT, report->end_ns - report->start_ns);
+	diagnosis->spare_loop = find_spare_loop(diagnosis);
 	diagnosis->obstacle = find_obstacle(diagnosis);
 	return diagnosis;
 }

@@ -41,6 +41,8 @@ struct diagnosis {
 	const struct process_summary *stopped;	  /* the one stopped for longest, or nullptr */
 	const struct thread_report
 		*saturated_loop; /* an event loop that is never idle, or nullptr */
+	/* The busiest event loop, if loops do most of the work and all have time to spare. */
+	const struct thread_report *spare_loop;
 };
 
 /* `apps` is as for origins_new(). */

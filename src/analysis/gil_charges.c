@@ -1,10 +1,13 @@
 #include "analysis/gil_charges.h"
 
+#include "base/saturating.h"
+
 #define DEFAULT_SWITCH_INTERVAL_NS (5 * NS_PER_MS)
 /* A hand-over that leaves the GIL free for longer than this was waiting for a CPU. */
 #define PROMPT_HAND_OVER_NS (250 * NS_PER_US)
 /* Samples are tagged only once a hold is long. With this many tagged, its start counts too. */
 #define LONG_STACK_PERCENT 10
+#define BUSY_LONG_STACK_PERCENT 40
 /* Of a switch interval: GIL time for each wait, and the mean wait of a thread in a convoy. */
 #define COMPUTING_TURN_PERCENT 50
 #define IO_TURN_PERCENT 25
@@ -43,9 +46,18 @@ static enum finding_kind kind_of_hold(const struct charges *charges, const struc
 		return FINDING_GC;
 	if (row->tags & IN_BLOCKED_HOLD)
 		return FINDING_BLOCKED_HOLDING;
-	if (hold->long_ns && reaches(hold->long_ns, LONG_STACK_PERCENT, hold->blame_ns))
+	if (hold->long_ns && reaches(hold->long_ns, charges->long_percent, hold->blame_ns))
 		return FINDING_LONG_HOLD;
 	return FINDING_CPU_BOUND_THREADS;
+}
+
+/* While the waiters have no CPU on which to ask for the GIL, any code has a few long holds. */
+static unsigned long_stack_percent(const struct thread_report *all)
+{
+	uint64_t queued_ns = all->state_ns[STATE_RUN_QUEUE];
+	uint64_t percent = portion(100, queued_ns, queued_ns + all->state_ns[STATE_ON_CPU]);
+
+	return (unsigned)MIN(LONG_STACK_PERCENT + percent, BUSY_LONG_STACK_PERCENT);
 }
 
 static void sum_holds(struct charges *charges)
@@ -135,7 +147,7 @@ static void charge_convoy(struct charges *charges)
 	const GPtrArray *ordinary = charges->blamed[FINDING_CPU_BOUND_THREADS];
 	const GPtrArray *threads = charges->inquiry->summary->process->threads;
 	uint64_t *ordinary_ns = &charges->cost_ns[FINDING_CPU_BOUND_THREADS];
-	uint64_t computing_ns = 0, retakes_ns = 0, queued_ns = 0, rivals = 0;
+	uint64_t computing_ns = 0, retakes_ns = 0, queued_ns = 0, timed_ns = 0, rivals = 0;
 
 	for (unsigned i = 0; i < ordinary->len; i++) {
 		struct profile_row *row = ordinary->pdata[i];
@@ -151,11 +163,14 @@ static void charge_convoy(struct charges *charges)
 	for (unsigned i = 0; i < threads->len; i++) {
 		const struct thread_report *thread = threads->pdata[i];
 
-		if (gil_charges_in_convoy(charges, thread))
+		if (gil_charges_in_convoy(charges, thread)) {
 			queued_ns += thread->state_ns[STATE_GIL_WAIT];
-		else if (reaches(tally_of(charges->held_by_thread, thread), RIVAL_PERCENT,
-				 charges->held_ns[FINDING_CPU_BOUND_THREADS]))
+			timed_ns += MIN(thread->state_ns[STATE_GIL_WAIT],
+					thread->gil_waits * charges->interval_ns);
+		} else if (reaches(tally_of(charges->held_by_thread, thread), RIVAL_PERCENT,
+				   charges->held_ns[FINDING_CPU_BOUND_THREADS])) {
 			rivals += MAX(thread->folded, 1);
+		}
 	}
 	if (!queued_ns || !reaches(computing_ns, CONVOY_BLAME_PERCENT, inquiry_sum(ordinary)))
 		return;
@@ -165,6 +180,10 @@ static void charge_convoy(struct charges *charges)
 	charges->cost_ns[FINDING_CONVOY] =
 		portion(*ordinary_ns, queued_ns, charges->all->state_ns[STATE_GIL_WAIT]);
 	*ordinary_ns -= charges->cost_ns[FINDING_CONVOY];
+	/* A waiter sleeps out its switch interval whether or not the holder has a CPU. */
+	charges->timed_ns = MIN(sub_saturating(timed_ns, charges->cost_ns[FINDING_CONVOY]),
+				portion(inquiry_sum(charges->blamed[FINDING_CPU_STARVED]),
+					queued_ns, charges->all->state_ns[STATE_GIL_WAIT]));
 }
 
 /* A thread that does I/O sleeps between its short turns. One that thrashes only computes. */
@@ -231,6 +250,7 @@ struct charges gil_charges_make(struct inquiry *inquiry)
 		.inquiry = inquiry,
 		.all = &summary->sum,
 		.interval_ns = summary->process->switch_interval_ns ?: DEFAULT_SWITCH_INTERVAL_NS,
+		.long_percent = long_stack_percent(&summary->sum),
 		.holds = g_hash_table_new_full(nullptr, nullptr, nullptr, g_free),
 		.held_by_thread = tally_new(),
 	};

@@ -16,7 +16,10 @@ struct charges {
 	bool retakes; /* most ordinary waiting is behind a holder that takes the GIL straight back
 		       */
 	uint64_t late_ns;  /* the GIL was free, and its next holder had no CPU */
-	uint64_t alone_ns; /* in the collector */
+	uint64_t timed_ns; /* of cpu-starved: what a convoy would have waited with CPUs to spare */
+	unsigned long_percent; /* of a stack's blame, that must be tagged for all to be a long hold
+				*/
+	uint64_t alone_ns;     /* in the collector */
 };
 
 /* Also leaves the waits that are due to a lack of CPU, or to no known holder, in the inquiry. */

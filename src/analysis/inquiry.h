@@ -28,8 +28,9 @@ struct context {
 struct inquiry {
 	struct context *context;
 	const struct process_summary *summary;
-	GPtrArray *rows[VIEW_COUNT]; /* const struct profile_row */
-	GPtrArray *loop_stalls;	     /* const struct loop_stall_row */
+	GPtrArray *rows[VIEW_COUNT];		    /* const struct profile_row */
+	GPtrArray *loop_stalls;			    /* const struct loop_stall_row */
+	const struct thread_report *saturated_loop; /* or nullptr */
 
 	/* The rules for the GIL leave these for the rule on CPUs, which runs last. */
 	uint64_t behind_ns;

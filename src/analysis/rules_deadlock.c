@@ -153,7 +153,12 @@ static bool made_progress(const struct inquiry *inquiry, const struct thread_rep
 	const GPtrArray *rows = inquiry_rows_of(inquiry, thread);
 	uint64_t life_ns = inquiry->summary->life_ns, before_ns = life_ns - MIN(stuck_ns, life_ns);
 	uint64_t worked_ns = thread->state_ns[STATE_ON_CPU];
+	uint64_t awake_ns = thread->wall_ns - thread->state_ns[STATE_SLEEP];
 
+	/* Many threads that share the GIL or a CPU each run only a little. */
+	if ((thread->gil_waits || !thread->state_ns[STATE_GIL_WAIT]) &&
+	    awake_ns > before_ns + stuck_ns / 2)
+		return true;
 	for (unsigned i = 0; i < rows->len; i++) {
 		const struct profile_row *row = rows->pdata[i];
 

@@ -2,9 +2,11 @@
 #include "analysis/gil_charges.h"
 #include "analysis/rules.h"
 #include "analysis/wait_sites.h"
+#include "base/saturating.h"
 
 /* Of the mean thread's waiting, how much a thread must suffer to count as a victim. */
 #define VICTIM_PERCENT 10
+#define ON_DUTY_PERCENT 25 /* of a convoy's waiting */
 
 /* What each kind must cost, of the time that the process could run. */
 #define TURNS_PERCENT 10
@@ -41,14 +43,33 @@ static bool are_turns_costly(const struct charges *charges, enum finding_kind ki
 	uint64_t blamed_ns = kind == FINDING_THRASHING
 				     ? cost_ns
 				     : MIN(cost_ns, inquiry_sum(charges->blamed[kind]));
+	uint64_t stalled_ns = charges->held_ns[FINDING_LONG_HOLD] +
+			      charges->held_ns[FINDING_BLOCKED_HOLDING] +
+			      charges->held_ns[FINDING_GC];
 
-	if (reaches(held_ns, SATURATED_PERCENT, available_ns(charges)))
+	/* Turns can fill only the time that other kinds of hold leave. */
+	if (reaches(held_ns, SATURATED_PERCENT, sub_saturating(available_ns(charges), stalled_ns)))
 		return reaches(blamed_ns, TURNS_PERCENT, available_ns(charges));
 	/* A queue that formed behind a holder without a CPU is still there once it runs. */
 	blamed_ns = portion(blamed_ns, held_ns, held_ns + charges->held_ns[FINDING_CPU_STARVED]);
 	return reaches(blamed_ns, TURNS_PERCENT, available_ns(charges)) &&
 	       reaches(blamed_ns, QUEUEING_PERCENT, held_ns) &&
 	       reaches(blamed_ns, WORK_PERCENT, inquiry_work_ns(inquiry, inquiry->rows[VIEW_WALL]));
+}
+
+/* Whether the thread has requests, jobs or an event loop to attend to, or much work of its own. */
+static bool has_duties(const struct inquiry *inquiry, const struct thread_report *thread)
+{
+	const GPtrArray *rows = inquiry_rows_of(inquiry, thread);
+
+	for (unsigned i = 0; i < rows->len; i++) {
+		const struct profile_row *row = rows->pdata[i];
+		struct wait_site site = wait_sites_read(inquiry->context->origins, row->stack);
+
+		if ((site.job != JOB_NONE && !site.awaits_work) || site.in_loop)
+			return true;
+	}
+	return reaches(inquiry_work_ns(inquiry, rows), FREQUENT_PERCENT, thread->wall_ns);
 }
 
 /* Nobody is kept waiting when a heartbeat or a library's helper thread is a little late. */
@@ -61,15 +82,32 @@ static bool serves_someone(const struct charges *charges, const struct thread_re
 			 reaches(lost_ns, FREQUENT_PERCENT, thread->wall_ns)) ||
 			thread->state_ns[STATE_GIL_WAIT] > MAX(thread->wall_ns / 2, STARVED_NS);
 
-	for (unsigned i = 0; i < rows->len; i++) {
+	for (unsigned i = 0; frequent && i < rows->len; i++) {
 		const struct profile_row *row = rows->pdata[i];
 		struct wait_site site = wait_sites_read(inquiry->context->origins, row->stack);
 
-		if ((site.job != JOB_NONE && !site.awaits_work) || site.in_coroutine ||
-		    (frequent && row->state == STATE_GIL_WAIT && (site.depth || !site.caller)))
+		if (row->state == STATE_GIL_WAIT && (site.depth || !site.caller))
 			return true;
 	}
-	return reaches(inquiry_work_ns(inquiry, rows), FREQUENT_PERCENT, thread->wall_ns);
+	return has_duties(inquiry, thread);
+}
+
+/* Whether nearly all of the convoy's waiting is in threads such as heartbeats. */
+static bool delays_only_background(const struct charges *charges)
+{
+	const GPtrArray *threads = charges->inquiry->summary->process->threads;
+	uint64_t queued_ns = 0, on_duty_ns = 0;
+
+	for (unsigned i = 0; i < threads->len; i++) {
+		const struct thread_report *thread = threads->pdata[i];
+
+		if (!gil_charges_in_convoy(charges, thread))
+			continue;
+		queued_ns += thread->state_ns[STATE_GIL_WAIT];
+		if (has_duties(charges->inquiry, thread))
+			on_duty_ns += thread->state_ns[STATE_GIL_WAIT];
+	}
+	return !reaches(on_duty_ns, ON_DUTY_PERCENT, queued_ns);
 }
 
 static bool is_convoy_costly(const struct charges *charges)
@@ -154,6 +192,11 @@ static void report(const struct charges *charges, enum finding_kind kind)
 	uint64_t alone_ns = kind == FINDING_GC ? charges->alone_ns : 0;
 	struct finding *finding;
 
+	/* Only now, so that a busy machine cannot lift a convoy over its thresholds. */
+	if (kind == FINDING_CONVOY) {
+		cost_ns += charges->timed_ns;
+		charges->inquiry->behind_ns -= charges->timed_ns;
+	}
 	for (unsigned i = 0; cost_ns && i < waits->len; i++)
 		if (is_victim(charges, kind, ((struct profile_row *)waits->pdata[i])->thread))
 			g_ptr_array_add(suffered, waits->pdata[i]);
@@ -163,6 +206,10 @@ static void report(const struct charges *charges, enum finding_kind kind)
 	finding->held_ns = charges->held_ns[kind];
 	finding->alone_ns = alone_ns;
 	finding->retakes = charges->retakes && kind <= FINDING_CONVOY;
+	finding->side_effect =
+		kind == FINDING_CONVOY && charges->inquiry->saturated_loop &&
+		finding->culprits.top[0].thread == charges->inquiry->saturated_loop &&
+		delays_only_background(charges);
 	if (kind == costliest_turns(charges))
 		charges->inquiry->turns = charges->inquiry->context->findings->len;
 	if (kind == FINDING_BLOCKED_HOLDING)

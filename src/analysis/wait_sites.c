@@ -84,6 +84,27 @@ static void read_caller(struct wait_site *site, const struct frame *frame, bool 
 		site->primitive = PRIMITIVE_NONE;
 }
 
+/* uvloop and gevent poll in C, so the function that started the loop is all that shows. */
+static bool runs_loop(const struct frame *frame)
+{
+	static const struct {
+		const char *file;
+		const char *function;
+	} loops[] = {
+		{"asyncio/base_events.py", "run_forever"},
+		{"asyncio/runners.py", "run"},
+		{"gevent/hub.py", "run"},
+		{"trio/_core/_run.py", "run"},
+		{"uvloop/__init__.py", "run"},
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(loops); i++)
+		if (modules_function_is(frame->function, loops[i].function) &&
+		    modules_match(frame->file, loops[i].file))
+			return true;
+	return false;
+}
+
 static bool has_coroutine(const struct stack_table *stacks, uint32_t stack)
 {
 	for (; stack != EMPTY_STACK; stack = stack_parent(stacks, stack))
@@ -114,6 +135,7 @@ struct wait_site wait_sites_read(const struct origins *origins, uint32_t stack)
 				!site.in_coroutine && has_coroutine(stacks, stack);
 			break;
 		}
+		site.in_loop = site.in_loop || frame->coroutine || runs_loop(frame);
 		if (dispatcher) {
 			site.job = MAX(site.job, dispatcher->job);
 			dispatched = true;

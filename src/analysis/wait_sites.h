@@ -26,6 +26,7 @@ struct wait_site {
 	bool puts;	    /* for room in a queue, and not for an item */
 	bool in_subprocess;
 	bool in_coroutine;
+	bool in_loop; /* anywhere under an event loop: in a step, or polling between two */
 	bool forked_from_coroutine; /* the stack has the frames of its parent process's loop */
 };
 

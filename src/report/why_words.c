@@ -44,9 +44,9 @@ static char *state_problem(const struct diagnosis *diagnosis, const struct probl
 			       loss);
 }
 
-static struct opening open_on_problem(const struct diagnosis *diagnosis)
+static struct opening open_on_problem(const struct diagnosis *diagnosis,
+				      const struct problem *problem)
 {
-	const struct problem *problem = diagnosis_problem(diagnosis, 0);
 	const struct finding *finding = problem->findings->pdata[0];
 	uint64_t stuck = MAX(finding->victims.folded, finding->cycle_length);
 	struct opening opening = {.detail = why_words_deed(finding)};
@@ -160,6 +160,22 @@ static const struct spending *unmoved_wait(const struct diagnosis *diagnosis)
 	return nullptr;
 }
 
+/* A task that awaits is on no thread, so its time is in no stack. */
+#define AWAITS_UNSEEN                                                                              \
+	"If requests are slow, they await a peer or an async lock, and such waits are not seen."
+
+static struct opening open_on_spare_loop(const struct diagnosis *diagnosis)
+{
+	const struct thread_report *loop = diagnosis->spare_loop;
+	uint64_t working_ns = waits_working_ns(diagnosis->waits, loop);
+
+	return (struct opening){
+		g_strdup_printf("%she event loop has time to spare: it works for %s of the time.",
+				diagnosis->problems->len ? "T" : "Nothing contends, and t",
+				why_words_percent(working_ns, loop->wall_ns).text),
+		g_strdup(AWAITS_UNSEEN)};
+}
+
 static struct opening open_on_idleness(const struct diagnosis *diagnosis)
 {
 	const struct spending *wait = unmoved_wait(diagnosis);
@@ -173,8 +189,11 @@ static struct opening open_on_idleness(const struct diagnosis *diagnosis)
 					wait->culprit.threads,
 					wait->culprit.threads == 1 ? " is" : "s are", function),
 			g_strdup_printf("Unless %s waits for work, it is stuck.", place)};
-	return (struct opening){g_strdup("Nothing contends: the threads were almost idle."),
-				g_strdup("If you expected work, run this again under load.")};
+	return (struct opening){
+		g_strdup("Nothing contends: the threads were almost idle."),
+		g_strdup(diagnosis->spare_loop
+				 ? AWAITS_UNSEEN
+				 : "If you expected work, run this again under load.")};
 }
 
 static struct opening open_on_pace(const struct diagnosis *diagnosis, const struct spending *work,
@@ -216,27 +235,61 @@ static struct opening open_on_work(const struct diagnosis *diagnosis)
 	work = main_work(diagnosis, nullptr);
 	if (!work || diagnosis->almost_idle)
 		return open_on_idleness(diagnosis);
+	if (diagnosis->spare_loop)
+		return open_on_spare_loop(diagnosis);
 	return open_on_pace(diagnosis, work, diagnosis->own_ns);
+}
+
+static const struct finding *costliest(const struct problem *problem)
+{
+	return problem->findings->pdata[0];
 }
 
 static bool is_major(const struct diagnosis *diagnosis, const struct problem *problem)
 {
-	enum finding_kind kind = ((const struct finding *)problem->findings->pdata[0])->kind;
+	enum finding_kind kind = costliest(problem)->kind;
 
 	return kind == FINDING_DEADLOCK || kind == FINDING_LOOP_BLOCKED ||
-	       reaches(problem->cost_ns, MINOR_PERCENT, diagnosis->working_ns);
+	       (reaches(problem->cost_ns, MINOR_PERCENT, diagnosis->working_ns) &&
+		!costliest(problem)->side_effect);
+}
+
+/* The costliest major problem, or else the costliest. Never `other`; nullptr if there is none. */
+static const struct problem *leading_problem(const struct diagnosis *diagnosis,
+					     const struct problem *other)
+{
+	const struct problem *first = nullptr;
+
+	for (unsigned i = 0; i < diagnosis->problems->len; i++) {
+		const struct problem *problem = diagnosis_problem(diagnosis, i);
+
+		if (problem == other)
+			continue;
+		if (is_major(diagnosis, problem))
+			return problem;
+		first = first ?: problem;
+	}
+	return first;
+}
+
+static char *state_lesser_problem(const struct diagnosis *diagnosis, const struct problem *problem)
+{
+	g_autofree char *victim = why_words_function(costliest(problem)->victim.frame);
+
+	if (!costliest(problem)->side_effect)
+		return state_problem(diagnosis, problem);
+	return g_strdup_printf("It also keeps %s, in the background, waiting for the GIL.", victim);
 }
 
 /* Nothing in the service can cure its neighbours, so the second sentence is about the service. */
-static char *beside_neighbours(const struct diagnosis *diagnosis)
+static char *beside_neighbours(const struct diagnosis *diagnosis, const struct problem *starvation)
 {
-	const struct problem *next =
-		diagnosis->problems->len > 1 ? diagnosis_problem(diagnosis, 1) : nullptr;
-	g_autofree char *loss = next ? why_words_loss(next->findings->pdata[0]) : nullptr;
+	const struct problem *next = leading_problem(diagnosis, starvation);
+	g_autofree char *loss = next ? why_words_loss(costliest(next)) : nullptr;
 	struct opening work;
 	char *text;
 
-	if (next)
+	if (next && !costliest(next)->side_effect)
 		return g_strdup_printf("Other programs take it. Another %s goes to %s.",
 				       why_words_percent(next->cost_ns, diagnosis->working_ns).text,
 				       loss);
@@ -255,24 +308,25 @@ static struct opening with_detail(struct opening opening, char *detail)
 
 static struct opening open_on_running(const struct diagnosis *diagnosis)
 {
-	const struct problem *problem;
+	const struct problem *problem = leading_problem(diagnosis, nullptr);
 
-	if (!diagnosis->problems->len)
+	if (!problem)
 		return diagnosis->obstacle ? open_on_obstacle(diagnosis) : open_on_work(diagnosis);
-	problem = diagnosis_problem(diagnosis, 0);
 	if (diagnosis->obstacle == OBSTACLE_GIL_UNWATCHED)
 		return with_detail(
-			open_on_problem(diagnosis),
+			open_on_problem(diagnosis, problem),
 			g_strdup_printf(
 				"No verdict on the GIL of process %d, which was not watched.",
 				diagnosis->obstructed->process->pid));
 	if (diagnosis->obstacle && !is_major(diagnosis, problem))
 		return open_on_obstacle(diagnosis);
 	if (!is_major(diagnosis, problem))
-		return with_detail(open_on_work(diagnosis), state_problem(diagnosis, problem));
-	if (((const struct finding *)problem->findings->pdata[0])->cause == CAUSE_NEIGHBOURS)
-		return with_detail(open_on_problem(diagnosis), beside_neighbours(diagnosis));
-	return open_on_problem(diagnosis);
+		return with_detail(open_on_work(diagnosis),
+				   state_lesser_problem(diagnosis, problem));
+	if (costliest(problem)->cause == CAUSE_NEIGHBOURS)
+		return with_detail(open_on_problem(diagnosis, problem),
+				   beside_neighbours(diagnosis, problem));
+	return open_on_problem(diagnosis, problem);
 }
 
 static struct opening open_on(const struct diagnosis *diagnosis)

@@ -84,7 +84,8 @@ def test_a_loop_kept_busy_by_short_steps(diagnose):
     assert {(each["kind"], each["waiting_at"]["function"]) for each in diagnosis.gil_findings} <= {
         ("convoy", "heartbeat")
     }
-    assert "saturated" in " ".join([diagnosis["verdict"], *diagnosis["notes"]])
+    # On a busy machine, the verdict starts with the lack of a CPU.
+    assert "The event loop is saturated with short steps" in diagnosis["verdict"]
 
 
 def test_the_collector_is_found_when_nobody_waits(diagnose):

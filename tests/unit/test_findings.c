@@ -256,6 +256,82 @@ static void heartbeats_behind_a_computing_thread_are_no_convoy(void **state)
 	assert_findings(*state, "");
 }
 
+#define RUN "main run@std/asyncio/runners.py "
+
+/* No sample falls in the loop's own brief steps, and it waits for the GIL only after polling. */
+static void delay_loop(struct case_file *file, const char *poll, uint64_t wait_ms, uint64_t waits)
+{
+	struct thread_report *loop = add_thread(file, "loop");
+
+	spends(file, loop, STATE_GIL_WAIT, stack_of(file, poll), wait_ms);
+	add(file, VIEW_GIL_WAIT, loop, stack_of(file, poll), 0, wait_ms)->count = waits;
+	loop->gil_waits = waits;
+}
+
+static void a_loop_is_in_a_convoy_though_no_coroutine_was_sampled(void **state)
+{
+	blame(*state, worker(*state, "crunch", 9900, 1, 10), "crunch", IN_HOLD, 8000);
+	delay_loop(*state, RUN "select@std/selectors.py", 8000, 1600);
+	assert_findings(*state, "convoy crunch 8000");
+}
+
+static void a_loop_that_waits_for_the_gil_is_not_saturated(void **state)
+{
+	struct case_file *file = *state;
+
+	blame(file, worker(file, "crunch", 9900, 1, 10), "crunch", IN_HOLD, 9800);
+	delay_loop(file, RUN "select@std/selectors.py", 9800, 2000);
+	runs(file, file->process->threads->pdata[1], stack_of(file, RUN "*serve"), 0, 200);
+	assert_null(diagnose(file)->saturated_loop);
+}
+
+static void a_convoy_owns_its_switch_intervals_on_a_busy_machine(void **state)
+{
+	struct thread_report *hog = worker(*state, "crunch", 6000, 0, 0);
+
+	spends(*state, hog, STATE_RUN_QUEUE, own(*state, "crunch"), 4000);
+	blame(*state, hog, "crunch", IN_HOLD, 5400);
+	blame(*state, hog, "crunch", IN_PREEMPTED_HOLD, 3600);
+	worker(*state, "serve", 10, 9000, 1600);
+	assert_findings(*state, "convoy crunch 8000, cpu-starved crunch 5000");
+}
+
+static struct thread_report *starve_beside_loop(struct case_file *file, const char *name)
+{
+	struct thread_report *loop = add_thread(file, "loop");
+
+	runs(file, loop, stack_of(file, RUN "*ping"), 0, 9990);
+	add(file, VIEW_GIL_BLAME, loop, stack_of(file, RUN "*ping"), IN_RETAKES, 9000);
+	return worker(file, name, 1, 9000, 5);
+}
+
+static void a_saturated_loop_leads_the_heartbeat_that_it_starves(void **state)
+{
+	starve_beside_loop(*state, "heartbeat");
+	assert_findings(*state, "convoy ping 9000");
+	assert_says(*state, "The event loop is saturated with short steps, most of all in ping. "
+			    "It also keeps heartbeat, in the background, waiting for the GIL.");
+}
+
+static void a_starved_job_leads_a_saturated_loop(void **state)
+{
+	sleeps(*state, starve_beside_loop(*state, "query"),
+	       "run@std/concurrent/futures/thread.py query", SLEEP_NETWORK, 10);
+	assert_says(*state, "goes to GIL waits while ping computes.");
+}
+
+static void waiters_without_a_cpu_make_no_long_hold(void **state)
+{
+	for (int i = 0; i < 2; i++) {
+		struct thread_report *thread = worker(*state, "sum", 4000, 5000, 800);
+
+		spends(*state, thread, STATE_RUN_QUEUE, own(*state, "sum"), 1000);
+		blame(*state, thread, "sum", IN_HOLD, 4000);
+		blame(*state, thread, "sum", IN_LONG_HOLD, 1000);
+	}
+	assert_findings(*state, "cpu-bound-threads sum 10000");
+}
+
 static void short_lived_workers_share_the_floor(void **state)
 {
 	struct case_file *file = *state;
@@ -334,6 +410,23 @@ static void busy_neighbours_hide_nothing(void **state)
 	assert_says(*state, "Other programs take it. Another 4% goes to GIL waits behind sum.");
 }
 
+static void a_blocking_holder_does_not_hide_the_turns_in_between(void **state)
+{
+	struct thread_report *dozer = add_thread(*state, "doze");
+
+	for (int i = 0; i < 2; i++) {
+		struct thread_report *thread = worker(*state, "sum", 1000, 7500, 200);
+
+		spends(*state, thread, STATE_RUN_QUEUE, own(*state, "sum"), 1500);
+		blame(*state, thread, "sum", IN_PREEMPTED_HOLD, 1500);
+		blame(*state, thread, "sum", IN_HOLD, 1000);
+	}
+	blame(*state, dozer, "doze", IN_BLOCKED_HOLD, 5000);
+	assert_findings(
+		*state,
+		"cpu-starved sum 6000, blocked-holding doze 5000, cpu-bound-threads sum 2000");
+}
+
 static void sampled_stops_are_admitted(void **state)
 {
 	struct case_file *file = *state;
@@ -368,11 +461,18 @@ int main(void)
 		TEST(a_little_collecting_is_no_finding),
 		TEST(page_faults_are_said_to_be_that),
 		TEST(heartbeats_behind_a_computing_thread_are_no_convoy),
+		TEST(a_loop_is_in_a_convoy_though_no_coroutine_was_sampled),
+		TEST(a_loop_that_waits_for_the_gil_is_not_saturated),
+		TEST(a_convoy_owns_its_switch_intervals_on_a_busy_machine),
+		TEST(a_saturated_loop_leads_the_heartbeat_that_it_starves),
+		TEST(a_starved_job_leads_a_saturated_loop),
+		TEST(waiters_without_a_cpu_make_no_long_hold),
 		TEST(short_lived_workers_share_the_floor),
 		TEST(tiny_turns_without_sleep_are_thrashing),
 		TEST(a_writer_that_retakes_the_gil_starves_the_waiter),
 		TEST(a_lack_of_cpu_has_a_cause),
 		TEST(busy_neighbours_hide_nothing),
+		TEST(a_blocking_holder_does_not_hide_the_turns_in_between),
 		TEST(sampled_stops_are_admitted),
 	};
 

@@ -222,6 +222,18 @@ static void jobs_are_stuck_only_if_nobody_works(void **state)
 	assert_findings(*state, "");
 }
 
+static void a_job_that_awaits_many_slow_threads_is_not_stuck(void **state)
+{
+	parked(*state, SUBMITTED "view result@std/concurrent/futures/_base.py" WAIT);
+	for (int i = 0; i < 16; i++) {
+		struct thread_report *thread = add_thread(*state, "busy");
+
+		runs(*state, thread, own(*state, "work"), 0, 600);
+		spends(*state, thread, STATE_RUN_QUEUE, own(*state, "work"), 9400);
+	}
+	assert_findings(*state, "cpu-starved work 150400");
+}
+
 static void plain_threads_that_never_move_are_shown(void **state)
 {
 	add_idle_threads(*state);
@@ -260,6 +272,15 @@ static void short_steps_saturate_a_loop_but_do_not_block_it(void **state)
 	runs(*state, add_thread(*state, "loop"), stack_of(*state, LOOP "*ping"), 0, 9900);
 	assert_findings(*state, "");
 	assert_says(*state, "The event loop is saturated with short steps, most of all in ping.");
+}
+
+static void a_loop_with_time_to_spare_does_not_set_the_pace(void **state)
+{
+	runs(*state, add_thread(*state, "loop"), stack_of(*state, LOOP "*ping"), 0, 800);
+	assert_says(*state, "the event loop has time to spare: it works for 8% of the time. "
+			    "If requests are slow, they await");
+	sleeps(*state, add_thread(*state, "worker"), ENDPOINT "query", SLEEP_DISK, 3000);
+	assert_says(*state, "The pace is set by waiting on the disk, in query.");
 }
 
 static void a_process_forked_from_a_coroutine_has_no_loop(void **state)
@@ -364,9 +385,11 @@ int main(void)
 		TEST(a_cycle_is_a_deadlock),
 		TEST(a_holder_that_never_lets_go_is_named),
 		TEST(jobs_are_stuck_only_if_nobody_works),
+		TEST(a_job_that_awaits_many_slow_threads_is_not_stuck),
 		TEST(plain_threads_that_never_move_are_shown),
 		TEST(each_function_that_blocks_a_loop_is_a_finding),
 		TEST(short_steps_saturate_a_loop_but_do_not_block_it),
+		TEST(a_loop_with_time_to_spare_does_not_set_the_pace),
 		TEST(a_process_forked_from_a_coroutine_has_no_loop),
 		TEST(a_gil_that_was_not_watched_gets_no_verdict),
 		TEST(a_brief_unreadable_child_does_not_spoil_the_verdict),

@@ -8,6 +8,7 @@ if sys.argv[1] == "gevent":
     gevent.monkey.patch_all(thread=False)
 
 import asyncio
+import functools
 import multiprocessing
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -46,7 +47,8 @@ def with_gevent():
             time.sleep(0.001)
 
     say("running")
-    gevent.joinall([gevent.spawn(repeat, job) for job in (crunch, crunch, tuple)])
+    short_step = functools.partial(crunch, 100_000)  # 20 ms would block the loop
+    gevent.joinall([gevent.spawn(repeat, job) for job in (short_step, short_step, tuple)])
 
 
 def crunch_in_threads(threads):
