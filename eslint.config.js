@@ -6,7 +6,7 @@ module.exports = [
   { ignores: ["**/eslint.config.js"] },
   js.configs.recommended,
   {
-    languageOptions: { ecmaVersion: 2022, sourceType: "script", globals: globals.browser },
+    languageOptions: { ecmaVersion: 2025, sourceType: "script", globals: globals.browser },
     rules: {
       eqeqeq: "error",
       "no-eval": "error",
