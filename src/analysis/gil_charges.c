@@ -141,6 +141,21 @@ bool gil_charges_in_convoy(const struct charges *charges, const struct thread_re
 		       charges->interval_ns);
 }
 
+/*
+ * A waiter sleeps out its switch interval whether or not the holder has a CPU. Holds of every kind
+ * are preempted, so the convoy takes no more than its share of the waiting behind those.
+ */
+static void charge_intervals(struct charges *charges, uint64_t intervals_ns)
+{
+	const uint64_t *cost_ns = charges->cost_ns;
+	uint64_t running_ns = cost_ns[FINDING_CONVOY] + cost_ns[FINDING_CPU_BOUND_THREADS] +
+			      cost_ns[FINDING_LONG_HOLD] + cost_ns[FINDING_GC];
+
+	charges->timed_ns = MIN(sub_saturating(intervals_ns, cost_ns[FINDING_CONVOY]),
+				portion(inquiry_sum(charges->blamed[FINDING_CPU_STARVED]),
+					cost_ns[FINDING_CONVOY], running_ns));
+}
+
 /* Moves the I/O threads' part of the ordinary waiting to the convoy, if computing causes it. */
 static void charge_convoy(struct charges *charges)
 {
@@ -180,10 +195,7 @@ static void charge_convoy(struct charges *charges)
 	charges->cost_ns[FINDING_CONVOY] =
 		portion(*ordinary_ns, queued_ns, charges->all->state_ns[STATE_GIL_WAIT]);
 	*ordinary_ns -= charges->cost_ns[FINDING_CONVOY];
-	/* A waiter sleeps out its switch interval whether or not the holder has a CPU. */
-	charges->timed_ns = MIN(sub_saturating(timed_ns, charges->cost_ns[FINDING_CONVOY]),
-				portion(inquiry_sum(charges->blamed[FINDING_CPU_STARVED]),
-					queued_ns, charges->all->state_ns[STATE_GIL_WAIT]));
+	charge_intervals(charges, timed_ns);
 }
 
 /* A thread that does I/O sleeps between its short turns. One that thrashes only computes. */

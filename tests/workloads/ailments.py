@@ -37,6 +37,14 @@ def slow_text():
     return text
 
 
+def slow_json():
+    """Long integers, because freeing many small objects afterwards would be a convoy."""
+    numbers = ["7" * 4000] * 100
+    while cpu_seconds(json.loads, text := f"[{','.join(numbers)}]") < 0.05:
+        numbers *= 2
+    return text
+
+
 def slow_heap():
     heap = []
     while cpu_seconds(gc.collect) < 0.05:
@@ -48,7 +56,7 @@ def slow_heap():
 def data_for(job):
     makers = {
         "backtrack": slow_text,
-        "parse": lambda: json.dumps([1.5e-300] * 400_000),
+        "parse": slow_json,
         "collect": slow_heap,
         "accumulate": lambda: collections.deque(maxlen=40),
         "digest": lambda: bytes(4 << 20),

@@ -26,6 +26,12 @@ def forever(job, *arguments):
         job(*arguments)
 
 
+def on_cpu(index, job, *arguments):
+    """For troubles that need two threads to run at once, which the scheduler does not promise."""
+    os.sched_setaffinity(0, [sorted(os.sched_getaffinity(0))[index]])
+    job(*arguments)
+
+
 def heartbeat():
     while True:
         time.sleep(0.2)
@@ -249,8 +255,8 @@ def write_rows(buffering):
 
 
 def retakes(repaired=""):
-    background(write_rows, 1 << 20 if repaired else 0)
-    background(nap)
+    background(on_cpu, 0, write_rows, 1 << 20 if repaired else 0)
+    background(on_cpu, -1, nap)
 
 
 def start_helper():
@@ -273,8 +279,8 @@ def slow_fork():
         before = time.thread_time()
         start_helper()
         spent = time.thread_time() - before
-    background(forever, start_helper)
-    background(nap)
+    background(on_cpu, 0, forever, start_helper)
+    background(on_cpu, -1, nap, count=3)
 
 
 def main(troubles):
