@@ -37,7 +37,7 @@ char *fail_on_parse(struct fail_on *fail_on, const char *text)
 const struct finding *fail_on_match(const struct fail_on *fail_on,
 				    const struct diagnosis *diagnosis)
 {
-	/* Threads thrash only while they run at once. On a busy machine they just take turns. */
+	/* On a busy machine, thrashing and taking turns are hard to tell apart. */
 	uint32_t turns = 1U << FINDING_THRASHING | 1U << FINDING_CPU_BOUND_THREADS;
 	uint32_t kinds = fail_on->kinds | (fail_on->kinds & turns ? turns : 0);
 

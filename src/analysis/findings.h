@@ -60,6 +60,7 @@ struct finding {
 	uint64_t other_wait_ns;	      /* the process's GIL waiting beyond the cost */
 	uint64_t alone_ns;	      /* the part of gc that is the collecting thread's own */
 	bool retakes;		      /* the holder takes the GIL back as soon as it drops it */
+	bool curbed;	  /* thrashing with long turns, for lack of a CPU to hand over to */
 	bool side_effect; /* a convoy of background threads behind a loop that sets the pace */
 	struct meanwhile meanwhile;
 

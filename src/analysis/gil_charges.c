@@ -18,6 +18,8 @@
 /* Threads thrash if they run for less than this between waits, and hardly sleep. */
 #define THRASHING_TURN_NS (200 * NS_PER_US)
 #define THRASHING_SLEEP_PERCENT 10
+#define SHORT_OF_CPU_PERCENT 25 /* of the time that threads were runnable */
+#define MIXED_LINE_PERCENT 10	/* of a line's running, both with the GIL and without it */
 
 /* What one stack did while it had the GIL. */
 struct hold {
@@ -51,13 +53,23 @@ static enum finding_kind kind_of_hold(const struct charges *charges, const struc
 	return FINDING_CPU_BOUND_THREADS;
 }
 
+static bool has_one_cpu(const struct process_summary *summary)
+{
+	return summary->cpus_allowed > 0 && summary->cpus_allowed <= 1;
+}
+
+/* Of the time that the threads were runnable. */
+static unsigned queued_percent(const struct thread_report *all)
+{
+	uint64_t queued_ns = all->state_ns[STATE_RUN_QUEUE];
+
+	return (unsigned)portion(100, queued_ns, queued_ns + all->state_ns[STATE_ON_CPU]);
+}
+
 /* While the waiters have no CPU on which to ask for the GIL, any code has a few long holds. */
 static unsigned long_stack_percent(const struct thread_report *all)
 {
-	uint64_t queued_ns = all->state_ns[STATE_RUN_QUEUE];
-	uint64_t percent = portion(100, queued_ns, queued_ns + all->state_ns[STATE_ON_CPU]);
-
-	return (unsigned)MIN(LONG_STACK_PERCENT + percent, BUSY_LONG_STACK_PERCENT);
+	return MIN(LONG_STACK_PERCENT + queued_percent(all), BUSY_LONG_STACK_PERCENT);
 }
 
 static void sum_holds(struct charges *charges)
@@ -199,11 +211,46 @@ static void charge_convoy(struct charges *charges)
 }
 
 /* A thread that does I/O sleeps between its short turns. One that thrashes only computes. */
+static bool hardly_sleeps(const struct thread_report *thread)
+{
+	return !reaches(thread->state_ns[STATE_SLEEP], THRASHING_SLEEP_PERCENT, thread->wall_ns);
+}
+
 static bool thrashes(const struct thread_report *thread)
 {
-	return thread->gil_waits &&
-	       thread->state_ns[STATE_ON_CPU] / thread->gil_waits < THRASHING_TURN_NS &&
-	       !reaches(thread->state_ns[STATE_SLEEP], THRASHING_SLEEP_PERCENT, thread->wall_ns);
+	return thread->gil_waits && hardly_sleeps(thread) &&
+	       thread->state_ns[STATE_ON_CPU] / thread->gil_waits < THRASHING_TURN_NS;
+}
+
+/*
+ * With no CPU to spare, a woken waiter misses most releases, so the turns are long. The releases
+ * still show: the line at which the threads wait runs now with the GIL and now without it.
+ */
+static uint64_t waiting_at_releases(const struct charges *charges)
+{
+	const struct stack_table *stacks = charges->inquiry->context->profile->stacks;
+	const GPtrArray *running = charges->inquiry->rows[VIEW_CPU];
+	const GPtrArray *waits = charges->inquiry->rows[VIEW_GIL_WAIT];
+	g_autoptr(GHashTable) held = tally_new();
+	g_autoptr(GHashTable) released = tally_new();
+	uint64_t ns = 0;
+
+	for (unsigned i = 0; i < running->len; i++) {
+		const struct profile_row *row = running->pdata[i];
+
+		tally_add(row->tags & IN_HOLD ? held : released, stack_culprit(stacks, row->stack),
+			  row->ns);
+	}
+	for (unsigned i = 0; i < waits->len; i++) {
+		const struct profile_row *row = waits->pdata[i];
+		const struct frame *line = stack_culprit(stacks, row->stack);
+		uint64_t held_ns = tally_of(held, line), released_ns = tally_of(released, line);
+
+		if (line && held_ns && hardly_sleeps(row->thread) &&
+		    reaches(MIN(held_ns, released_ns), MIXED_LINE_PERCENT, held_ns + released_ns))
+			ns += row->ns;
+	}
+	return ns;
 }
 
 static void move_turns(struct charges *charges, enum finding_kind to)
@@ -215,16 +262,18 @@ static void move_turns(struct charges *charges, enum finding_kind to)
 static void charge_thrashing(struct charges *charges)
 {
 	const GPtrArray *threads = charges->inquiry->summary->process->threads;
-	uint64_t waited_ns = 0;
+	uint64_t half_ns = charges->all->state_ns[STATE_GIL_WAIT] / 2, waited_ns = 0;
 
 	for (unsigned i = 0; i < threads->len; i++) {
 		const struct thread_report *thread = threads->pdata[i];
 
 		waited_ns += thrashes(thread) ? thread->state_ns[STATE_GIL_WAIT] : 0;
 	}
+	charges->curbed = waited_ns <= half_ns && !has_one_cpu(charges->inquiry->summary) &&
+			  queued_percent(charges->all) >= SHORT_OF_CPU_PERCENT &&
+			  waiting_at_releases(charges) > half_ns;
 	/* With a tiny switch interval the turns are short too, but no code is to blame for that. */
-	if (waited_ns <= charges->all->state_ns[STATE_GIL_WAIT] / 2 ||
-	    charges->interval_ns <= THRASHING_TURN_NS)
+	if ((waited_ns <= half_ns && !charges->curbed) || charges->interval_ns <= THRASHING_TURN_NS)
 		return;
 	move_turns(charges, FINDING_THRASHING);
 	charges->held_ns[FINDING_THRASHING] = charges->held_ns[FINDING_CPU_BOUND_THREADS];
@@ -276,7 +325,7 @@ struct charges gil_charges_make(struct inquiry *inquiry)
 	charge_collector(&charges);
 	inquiry->behind_ns = charges.cost_ns[FINDING_CPU_STARVED];
 	/* With one CPU, threads that compute would take turns without a GIL too. */
-	if (summary->cpus_allowed > 0 && summary->cpus_allowed <= 1) {
+	if (has_one_cpu(summary)) {
 		inquiry->one_cpu_ns = charges.cost_ns[FINDING_CPU_BOUND_THREADS];
 		move_turns(&charges, FINDING_CPU_STARVED);
 	}

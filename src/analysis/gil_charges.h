@@ -15,6 +15,7 @@ struct charges {
 	GPtrArray *blamed[FINDING_KIND_COUNT];
 	bool retakes; /* most ordinary waiting is behind a holder that takes the GIL straight back
 		       */
+	bool curbed;  /* as in struct finding */
 	uint64_t late_ns;  /* the GIL was free, and its next holder had no CPU */
 	uint64_t timed_ns; /* of cpu-starved: what a convoy would have waited with CPUs to spare */
 	unsigned long_percent; /* of a stack's blame, that must be tagged for all to be a long hold

@@ -190,14 +190,14 @@ static int by_line(const void *left, const void *right)
 /*
  * Where a `with` block ends is not known, so lines are taken in order until their own time explains
  * the waiting. A lock cannot be held for more than `most_ns`, so a line that passes that is
- * outside.
+ * outside. Woken waiters queue for a CPU at the lock's own line, and do not hold it yet.
  */
 static GPtrArray *rows_in_scope(const struct search *search, const struct frame *scope,
 				uint64_t most_ns)
 {
 	g_autoptr(GArray) lined = g_array_new(FALSE, FALSE, sizeof(struct lined_row));
 	GPtrArray *rows = g_ptr_array_new();
-	uint64_t ns = 0, own_ns = 0;
+	uint64_t ns = 0, own_ns = 0, waking_ns = 0;
 
 	for (unsigned i = 0; i < search->rows->len; i++) {
 		struct profile_row *row = search->rows->pdata[i];
@@ -216,7 +216,9 @@ static GPtrArray *rows_in_scope(const struct search *search, const struct frame 
 			g_ptr_array_add(of_line, all[i].row);
 		ns += inquiry_sum(of_line);
 		own_ns += inquiry_own_ns(of_line);
-		if (explained && ns > most_ns)
+		if (all[i - 1].line == (int)tally_of(search->first_line, scope))
+			waking_ns = ns - own_ns;
+		if (explained && ns - waking_ns > most_ns)
 			break;
 		g_ptr_array_extend(rows, of_line, nullptr, nullptr);
 	}

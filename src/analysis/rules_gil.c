@@ -206,6 +206,7 @@ static void report(const struct charges *charges, enum finding_kind kind)
 	finding->held_ns = charges->held_ns[kind];
 	finding->alone_ns = alone_ns;
 	finding->retakes = charges->retakes && kind <= FINDING_CONVOY;
+	finding->curbed = charges->curbed && kind == FINDING_THRASHING;
 	finding->side_effect =
 		kind == FINDING_CONVOY && charges->inquiry->saturated_loop &&
 		finding->culprits.top[0].thread == charges->inquiry->saturated_loop &&

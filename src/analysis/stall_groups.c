@@ -67,6 +67,9 @@ static enum stall_cause find_cause(const struct stall_report *stall)
 		return STALL_LOOP;
 	if (!stall->holder.tid && stall->holder.stack == EMPTY_STACK && !stall->hold_ns)
 		return STALL_UNKNOWN;
+	/* Among a long run of retakes, one hold may be stretched by a lack of CPU. */
+	if (stall->holder_tags & IN_RETAKES && stall->hold_ns < stall->duration_ns / 2)
+		return STALL_RETAKES;
 	if (interval_ns && stall->hold_ns >= LONG_HOLD_INTERVALS * interval_ns)
 		return STALL_HOLD;
 	if (stall->holder_tags & IN_RETAKES)

@@ -4,8 +4,11 @@
 
 #include "target/command_line.h"
 
-/* A thread that wants a CPU this many times less than the busiest does not count as busy. */
-#define IDLE_FACTOR 100
+/*
+ * A thread that wants a CPU this many times less than the busiest does not count as busy. On a busy
+ * machine even a heartbeat queues for a hundredth of its time.
+ */
+#define IDLE_FACTOR 10
 
 static uint64_t wanted_cpu_ns(const struct traced_thread *thread)
 {

@@ -173,6 +173,17 @@ static void add_convoy(GString *text, const struct finding *finding)
 	add_retakes(text, finding);
 }
 
+static void add_thrashing(GString *text, const struct finding *finding)
+{
+	if (!finding->curbed) {
+		add_turn_length(text, finding);
+		return;
+	}
+	add_waits(text, finding);
+	g_string_append(text, ". This line keeps releasing the GIL and taking it back. CPUs were "
+			      "short: with more, more of those releases would be hand-overs.");
+}
+
 static void add_stalls(GString *text, const struct finding *finding, const char *holds)
 {
 	const struct thread_report *victims = &finding->victims;
@@ -289,7 +300,7 @@ char *why_words_evidence(const struct finding *finding)
 		add_convoy(text, finding);
 		break;
 	case FINDING_THRASHING:
-		add_turn_length(text, finding);
+		add_thrashing(text, finding);
 		break;
 	case FINDING_LONG_HOLD:
 		add_stalls(text, finding,

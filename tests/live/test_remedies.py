@@ -1,6 +1,7 @@
 """Each remedy that `why` gives makes its finding go. test_services.py has the rest."""
 
 import os
+from pathlib import Path
 
 import pytest
 
@@ -82,8 +83,16 @@ def test_enough_cpus_for_the_threads(diagnose, fault, cause, remedy):
     assert cause not in causes(diagnose(fault, remedy))
 
 
+def stolen_ns():
+    ticks = int(Path("/proc/stat").read_text().split()[8])
+    return ticks * 10**9 // os.sysconf("SC_CLK_TCK")
+
+
 def test_priority_over_neighbours(diagnose, spawn):
     for _ in range(3 * len(os.sched_getaffinity(0))):
         spawn("sh", "-c", "echo up; while :; do :; done").read_line("up")
     assert causes(diagnose("one_thread", "none", under=())) == {"neighbours"}
-    assert causes(diagnose("one_thread", "none")) == set()
+    before_ns = stolen_ns()
+    diagnosis = diagnose("one_thread", "none")
+    # No priority gets back what the hypervisor takes. A finding is a quarter of the time or more.
+    assert diagnosis.cost_ns("cpu-starved") <= stolen_ns() - before_ns + diagnosis.window_ns / 10

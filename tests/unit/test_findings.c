@@ -355,6 +355,32 @@ static void tiny_turns_without_sleep_are_thrashing(void **state)
 	assert_says(*state, "Use one thread");
 }
 
+/* Four threads with long turns, a fifth of whose running is without the GIL at `released_in`. */
+static void release_on_a_busy_machine(struct case_file *file, const char *released_in)
+{
+	for (int i = 0; i < 4; i++) {
+		struct thread_report *thread = worker(file, "nudge", 2000, 3500, 1000);
+
+		spends(file, thread, STATE_ON_CPU, own(file, released_in), 500);
+		add(file, VIEW_CPU, thread, own(file, released_in), 0, 500);
+		spends(file, thread, STATE_RUN_QUEUE, own(file, "nudge"), 4000);
+		blame(file, thread, "nudge", IN_HOLD, 3500);
+	}
+}
+
+static void a_busy_machine_does_not_hide_thrashing(void **state)
+{
+	release_on_a_busy_machine(*state, "nudge");
+	assert_findings(*state, "cpu-starved nudge 16000, thrashing nudge 14000");
+	assert_says(*state, "keeps releasing the GIL");
+}
+
+static void a_long_call_without_the_gil_is_no_thrashing(void **state)
+{
+	release_on_a_busy_machine(*state, "digest");
+	assert_findings(*state, "cpu-starved nudge 16000, cpu-bound-threads nudge 14000");
+}
+
 static void a_writer_that_retakes_the_gil_starves_the_waiter(void **state)
 {
 	blame(*state, worker(*state, "write", 9900, 10, 5000), "write", IN_RETAKES, 9000);
@@ -469,6 +495,8 @@ int main(void)
 		TEST(waiters_without_a_cpu_make_no_long_hold),
 		TEST(short_lived_workers_share_the_floor),
 		TEST(tiny_turns_without_sleep_are_thrashing),
+		TEST(a_busy_machine_does_not_hide_thrashing),
+		TEST(a_long_call_without_the_gil_is_no_thrashing),
 		TEST(a_writer_that_retakes_the_gil_starves_the_waiter),
 		TEST(a_lack_of_cpu_has_a_cause),
 		TEST(busy_neighbours_hide_nothing),

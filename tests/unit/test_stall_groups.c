@@ -50,6 +50,39 @@ static void test_group_waits_for_its_stragglers(void **state)
 	stall_groups_free(groups);
 }
 
+static void note_cause(const struct stall_group *group, void *cause)
+{
+	*(enum stall_cause *)cause = group->cause;
+}
+
+/* Of a wait of 700 ms. */
+static enum stall_cause cause_of(uint64_t hold_ms, uint32_t holder_tags)
+{
+	struct stall_groups *groups = stall_groups_new();
+	enum stall_cause cause = STALL_UNKNOWN;
+
+	stall_groups_add(groups,
+			 &(struct stall_report){
+				 .duration_ns = 700 * MS,
+				 .switch_interval_ns = 5 * MS,
+				 .waiter = {1, "waiter", EMPTY_STACK},
+				 .holder = {99, "holder", EMPTY_STACK},
+				 .hold_ns = hold_ms * MS,
+				 .holder_tags = holder_tags,
+			 },
+			 nullptr, 0);
+	stall_groups_report(groups, 0, true, note_cause, &cause);
+	stall_groups_free(groups);
+	return cause;
+}
+
+static void test_one_slow_hold_does_not_explain_a_run_of_retakes(void **state)
+{
+	assert_int_equal(cause_of(20, IN_RETAKES), STALL_RETAKES);
+	assert_int_equal(cause_of(400, IN_RETAKES), STALL_HOLD);
+	assert_int_equal(cause_of(20, 0), STALL_HOLD);
+}
+
 static void test_endless_stall_is_reported_at_doubling_ages(void **state)
 {
 	struct stall_groups *groups = stall_groups_new();
@@ -215,6 +248,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_group_waits_for_its_stragglers),
+		cmocka_unit_test(test_one_slow_hold_does_not_explain_a_run_of_retakes),
 		cmocka_unit_test(test_endless_stall_is_reported_at_doubling_ages),
 		cmocka_unit_test(test_each_step_of_a_loop_is_its_own_group),
 		cmocka_unit_test(test_text_shows_own_code_once_a_minute_and_sums_it),

@@ -131,6 +131,18 @@ static void a_queue_of_waiters_is_not_blamed_for_its_wake_ups(void **state)
 	assert_findings(*state, "lock refresh 32000");
 }
 
+static void waiters_without_a_cpu_do_not_hide_the_holder(void **state)
+{
+	struct thread_report *holder = add_thread(*state, "a"), *waiter = add_thread(*state, "b");
+
+	woken(*state, waiter, ENDPOINT "sign:3", holder, ENDPOINT "sign:3", 7000);
+	spends(*state, waiter, STATE_RUN_QUEUE, stack_of(*state, ENDPOINT "sign:3"), 3000);
+	runs(*state, holder, stack_of(*state, ENDPOINT "sign:4"), 0, 7500);
+	spends(*state, holder, STATE_RUN_QUEUE, stack_of(*state, ENDPOINT "sign:4"), 2500);
+	woken(*state, holder, ENDPOINT "sign:3", waiter, ENDPOINT "sign:3", 1);
+	assert_findings(*state, "lock sign 7001, cpu-starved sign 5500");
+}
+
 static void a_holder_without_a_cpu_is_no_lock_finding(void **state)
 {
 	struct thread_report *pair[] = {add_thread(*state, "a"), add_thread(*state, "b")};
@@ -378,6 +390,7 @@ int main(void)
 		TEST(without_contention_the_pace_is_named),
 		TEST(each_lock_is_a_finding_of_its_own),
 		TEST(a_queue_of_waiters_is_not_blamed_for_its_wake_ups),
+		TEST(waiters_without_a_cpu_do_not_hide_the_holder),
 		TEST(a_holder_without_a_cpu_is_no_lock_finding),
 		TEST(a_queue_is_a_pool_if_its_takers_fill_it),
 		TEST(consumers_of_a_producer_that_waits_are_idle),
