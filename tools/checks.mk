@@ -5,8 +5,8 @@ export GILSCOPE_CACHE
 FUZZ_SECONDS ?= 5
 PYTEST := /usr/bin/python3 -B -m pytest
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=CI,GILSCOPE_CACHE)
-# The tests run CC and node, which sudo's own PATH may lack.
-AS_ROOT = $(SUDO) env PATH="$$PATH" CC="$(CC)" GILSCOPE=$(abspath $(BUILD)/gilscope)
+# The tests run gcc and node, which sudo's own PATH may lack.
+AS_ROOT = $(SUDO) env PATH="$$PATH" GILSCOPE=$(abspath $(BUILD)/gilscope)
 
 # Targets that install packages start make again, since it asks pkg-config as it starts.
 PARALLEL := --no-print-directory --output-sync=target -j$(shell nproc)

@@ -1,5 +1,4 @@
 import os
-import shlex
 import subprocess
 
 import pytest
@@ -71,7 +70,6 @@ def gilscope(spawn):
 @pytest.fixture(scope="session")
 def compile_c(tmp_path_factory):
     """compile_c(name, *flags) builds a file of tests/workloads once, and returns the result."""
-    compiler = shlex.split(os.environ.get("CC", "cc"))
     built = {}
 
     def build(name, *flags):
@@ -79,7 +77,7 @@ def compile_c(tmp_path_factory):
         if key not in built:
             file = installed.WORKLOADS / name
             output = tmp_path_factory.mktemp("compiled") / file.stem
-            command = [*compiler, "-std=gnu23", "-O2", "-D_GNU_SOURCE", "-pthread", file, *flags]
+            command = ["gcc", "-std=gnu23", "-O2", "-D_GNU_SOURCE", "-pthread", file, *flags]
             subprocess.run([*command, "-o", output], check=True, timeout=120)
             built[key] = output
         return built[key]
