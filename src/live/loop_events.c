@@ -3,23 +3,7 @@
 #include "live/stack_ids.h"
 #include "resolve/loop_frames.h"
 
-#define SAMPLES_PER_STEP 4
-#define MAX_LOOP_SAMPLE_HZ 997
 #define MAX_CACHED_PLACES 32768
-
-uint64_t loop_events_threshold_ns(const struct session_options *options)
-{
-	if (!options->sample_hz || options->unwalked_stops & STOP_OTHER)
-		return options->stall_ns;
-	return MIN(LONG_STEP_NS, options->stall_ns ?: UINT64_MAX);
-}
-
-unsigned loop_events_sample_hz(const struct session_options *options)
-{
-	uint64_t hz = options->stall_ns ? SAMPLES_PER_STEP * NS_PER_SECOND / options->stall_ns : 0;
-
-	return CLAMP(hz, DEFAULT_SAMPLE_HZ, MAX_LOOP_SAMPLE_HZ);
-}
 
 /* gevent loads libev or libuv only when it makes a hub, and not when it is imported. */
 static bool has_gevent_hub(struct interpreter_watch *watch)

@@ -4,6 +4,7 @@
 #include <glib.h>
 
 #include "abi/events.h"
+#include "capture/capture.h"
 #include "model/events.h"
 #include "model/stall.h"
 #include "target/targets.h"
@@ -21,7 +22,7 @@ struct session_options {
 	uint64_t histogram_unit_ns; /* 0 for microseconds */
 	bool per_thread_histograms;
 	bool include_idle;
-	bool histograms_only; /* nobody reads the threads' states */
+	bool histograms_only; /* the output has no figures of single threads */
 	bool sleep_reasons;   /* count sleep by reason, which a profile does anyway */
 	bool uprobes;
 
@@ -44,3 +45,9 @@ struct session_options {
 	uint64_t segment_ns; /* the longest that a segment lasts; 0 for the default */
 	bool fine_history;   /* the default starts short, and grows with the run */
 };
+
+/* Whether the kernel is to keep each thread's totals of the four states, and watch the GIL. */
+bool session_options_need_states(const struct session_options *options);
+
+/* What to load. The caller adds the targets and the callback. */
+struct capture_options session_options_capture(const struct session_options *options);

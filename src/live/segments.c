@@ -106,10 +106,9 @@ static void emit_thread(const struct segments *segments, struct tracer *tracer,
 	event.thread.blocked = blocked_of(thread);
 	event.thread.name = emitter_take_string(tracer->emitter, registry_thread_name(thread));
 	event.thread.creator_stack = stack_ids_emit(tracer, nullptr, thread->creator_stack_id);
-	tracer->losses[LOSS_STATE_CORRECTION_NS] +=
-		thread_deltas_take(thread, segments->start_ns, end_ns, &event.thread);
-	if (tracer->options.histograms_only) /* the kernel keeps no states to correct */
-		tracer->losses[LOSS_STATE_CORRECTION_NS] = 0;
+	if (session_options_need_states(&tracer->options))
+		tracer->losses[LOSS_STATE_CORRECTION_NS] +=
+			thread_deltas_take(thread, segments->start_ns, end_ns, &event.thread);
 	emitter_send(tracer->emitter, &event);
 	thread_deltas_emit_distributions(thread, tracer->emitter);
 	if (tracer->options.sample_hz)

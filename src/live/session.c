@@ -13,7 +13,6 @@
 #include "base/signals.h"
 #include "live/announce.h"
 #include "live/interpreters.h"
-#include "live/loop_events.h"
 #include "live/records.h"
 #include "live/segments.h"
 #include "live/snapshots.h"
@@ -68,44 +67,14 @@ static int open_polls(struct session *session)
 	return MIN(session->signal_fd, 0);
 }
 
-static struct capture_options choose_capture(struct session *session)
-{
-	const struct session_options *options = &session->tracer.options;
-	const unsigned gil_histograms = 1 << HISTOGRAM_GIL_WAIT | 1 << HISTOGRAM_GIL_HOLD;
-
-	return (struct capture_options){
-		.settings =
-			{
-				.histogram_unit_ns = options->histogram_unit_ns,
-				.histograms = options->histograms,
-				.include_idle = options->include_idle,
-				.states = !options->histograms_only,
-				.gil = !options->histograms_only ||
-				       options->histograms & gil_histograms,
-				.sleep_reasons = options->sleep_reasons,
-				.uprobes = options->uprobes,
-				.stall_ns = options->stall_ns,
-				.loop_step_ns = loop_events_threshold_ns(options),
-				.profile = options->sample_hz != 0,
-				.timeline = options->timeline,
-				.native_frames = options->native_frames,
-				.kernel_frames = options->kernel_frames,
-				.exact = options->exact,
-				.unwalked_stops = options->unwalked_stops,
-			},
-		.sample_hz = options->sample_hz ?: loop_events_sample_hz(options),
-		.gc = options->gc_spans,
-		.on_record = records_handle,
-		.context = &session->tracer,
-	};
-}
-
 static int open_capture(struct session *session)
 {
 	const struct targets *targets = &session->tracer.options.targets;
-	struct capture_options capture = choose_capture(session);
+	struct capture_options capture = session_options_capture(&session->tracer.options);
 	int error = targets_resolve(targets, &capture.settings);
 
+	capture.on_record = records_handle;
+	capture.context = &session->tracer;
 	if (targets->pids) {
 		capture.pids = (const int *)targets->pids->data;
 		capture.pid_count = targets->pids->len;

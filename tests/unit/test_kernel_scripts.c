@@ -7,6 +7,7 @@
 #include <cmocka.h>
 
 #include "kernel/python.h"
+#include "live/options.h"
 
 enum {
 	HOLDER,
@@ -259,9 +260,9 @@ static uint64_t gap_ns(int thread)
 	return totals_of(thread).counters[COUNTER_GIL_GAP_NS];
 }
 
-static void waits_before_the_interpreter_is_found_are_a_gap(void **state)
+static void expect_gap_until_the_interpreter_is_found(struct settings options)
 {
-	kernel_boot(HIST, 3);
+	kernel_boot(options, 3);
 	for (int thread = HOLDER; thread <= THIRD; thread++) {
 		kernel_snapshot(thread);
 		start_running(thread);
@@ -284,6 +285,22 @@ static void waits_before_the_interpreter_is_found_are_a_gap(void **state)
 	assert_int_equal(gap_ns(WAITER), 7 * MS);
 	assert_int_equal(totals_of(WAITER).state_ns[STATE_GIL_WAIT], SECOND);
 	assert_int_equal(gap_ns(THIRD), 0);
+}
+
+static void waits_before_the_interpreter_is_found_are_a_gap(void **state)
+{
+	expect_gap_until_the_interpreter_is_found(HIST);
+}
+
+static void a_gil_histogram_alone_counts_the_gap_too(void **state)
+{
+	const struct session_options hist = {.histograms = 1 << HISTOGRAM_GIL_WAIT,
+					     .histogram_unit_ns = NS_PER_US,
+					     .histograms_only = true};
+	struct settings options = session_options_capture(&hist).settings;
+
+	options.scope = HIST.scope;
+	expect_gap_until_the_interpreter_is_found(options);
 }
 
 static struct settings in_cgroup(void)
@@ -424,6 +441,7 @@ int main(void)
 		cmocka_unit_test(work_without_the_gil_separates_two_waits),
 		cmocka_unit_test(interrupts_are_cpu_time_and_steal_is_not),
 		cmocka_unit_test(waits_before_the_interpreter_is_found_are_a_gap),
+		cmocka_unit_test(a_gil_histogram_alone_counts_the_gap_too),
 		cmocka_unit_test(a_waiter_that_leaves_the_cgroup_is_not_counted),
 		cmocka_unit_test(a_process_that_returns_to_the_cgroup_is_new),
 		cmocka_unit_test(a_thread_without_memory_is_counted_and_traced_later),
