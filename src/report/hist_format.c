@@ -2,7 +2,7 @@
 
 #include "model/sums.h"
 
-static bool has_known_waits(const struct process_report *process)
+bool hist_format_has_known_waits(const struct process_report *process)
 {
 	struct thread_report sum = {};
 
@@ -18,7 +18,7 @@ bool hist_format_is_measured(const struct report *report, enum histogram_kind ki
 		const struct process_report *process = report->processes->pdata[i];
 
 		if (kind == HISTOGRAM_GIL_HOLD ? process->gil == GIL_UPROBES
-					       : has_known_waits(process))
+					       : hist_format_has_known_waits(process))
 			return true;
 	}
 	return false;

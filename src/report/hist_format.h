@@ -29,6 +29,9 @@ void hist_format_visit(const struct hist_format *format, const struct report *re
 /* Whether any process of the report was measured for this kind. */
 bool hist_format_is_measured(const struct report *report, enum histogram_kind kind);
 
+/* Whether the process's GIL was measured, and hist_gil_wait_is_known() holds for its sum. */
+bool hist_format_has_known_waits(const struct process_report *process);
+
 /* Of a thread or a sum of threads: false if it shows no waiting, but some may have been missed. */
 static inline bool hist_gil_wait_is_known(const struct thread_report *thread)
 {

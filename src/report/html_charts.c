@@ -77,7 +77,7 @@ static void write_each_process(FILE *out, const struct report *report,
 		name = names_process(owner->process);
 		markup_printf(out, "<h3>%s</h3>", name);
 		state_series_compute(&series, report, owner->process);
-		write_series(out, report, &series, gil_source_is_measured(owner->process->gil));
+		write_series(out, report, &series, hist_format_has_known_waits(owner->process));
 		room--;
 	}
 	fputs("</details>", out);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "report/flame_words.h"
+#include "report/hist_format.h"
 #include "report/html_page.h"
 #include "report/markup.h"
 #include "report/names.h"
@@ -57,7 +58,8 @@ static void write_cell(FILE *out, bool known, struct figure figure)
 static void write_thread(FILE *out, const struct flame_owner *owner, unsigned index)
 {
 	const struct thread_report *thread = owner->thread ?: &owner->sum;
-	bool gil = owner->process && gil_source_is_measured(owner->process->gil);
+	bool gil = owner->process && gil_source_is_measured(owner->process->gil) &&
+		   hist_gil_wait_is_known(thread);
 	g_autofree char *name = flame_words_owner(owner);
 	uint64_t tone_ns[TONE_COUNT];
 

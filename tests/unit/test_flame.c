@@ -1,6 +1,7 @@
 #include "profiles.h"
 
 #include "analysis/flame_owners.h"
+#include "report/html_threads.h"
 
 #define AMPLE_BYTES 100000000
 
@@ -183,6 +184,26 @@ static void test_past_the_limits_threads_and_processes_are_summed(void **state)
 	flame_owners_free(owners);
 }
 
+static void test_a_thread_whose_gil_was_not_watched_shows_no_zero(void **state)
+{
+	struct case_file *file = *state;
+	struct thread_report *thread = add_thread(file, "worker");
+	g_autofree char *watched = nullptr, *unwatched = nullptr;
+	struct flame_owners *owners;
+
+	runs(file, thread, own(file, "work"), 0, 5000);
+	owners = flame_owners_new(file->report, diagnose(file)->waits);
+	watched = WRITTEN(html_threads_write_table(out, owners));
+	thread->counters[COUNTER_GIL_GAP_NS] = 2000 * MS;
+	unwatched = WRITTEN(html_threads_write_table(out, owners));
+	flame_owners_free(owners);
+
+	assert_contains(watched, "</div></td><td>50.0%</td><td>0.0%</td>");
+	assert_contains(watched, "<td>0</td>");
+	assert_contains(unwatched, "</div></td><td>50.0%</td><td>-</td>");
+	assert_null(strstr(unwatched, "<td>0</td>"));
+}
+
 #define TREE_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -193,6 +214,7 @@ int main(void)
 		TREE_TEST(test_inverted_tree_keeps_a_function_with_many_callers),
 		TREE_TEST(test_deep_stacks_keep_their_order),
 		TEST(test_past_the_limits_threads_and_processes_are_summed),
+		TEST(test_a_thread_whose_gil_was_not_watched_shows_no_zero),
 	};
 
 	return cmocka_run_group_tests(tests, nullptr, nullptr);
