@@ -1,5 +1,6 @@
 #include "account/folding.h"
 
+#include "account/history.h"
 #include "account/wait_lengths.h"
 #include "base/compare.h"
 #include "model/sums.h"
@@ -69,6 +70,7 @@ static void fold_process(struct tally *tally, struct process_tally *process)
 	summary->row->exited = true;
 	for (int kind = 0; kind < HISTOGRAM_COUNT; kind++)
 		histogram_add(&summary->row->histograms[kind], &process->row->histograms[kind]);
+	history_merge(tally, summary->row->history, process->row->history);
 	fold_thread(tally, summary, g_ptr_array_steal_index(process->threads, 0));
 	tally_drop_process(tally, process);
 }

@@ -1,5 +1,7 @@
 #include "account/history.h"
 
+#include "base/compare.h"
+
 /* The longest history, and the sum of them all, at which neighbouring slices are joined. */
 #define MAX_SLICES 512
 #define MAX_SLICES_IN_ALL 65536
@@ -36,12 +38,26 @@ static void join_slices(GArray *history, unsigned first, uint64_t origin_ns, uin
 		if ((kept->start_ns - origin_ns) / width_ns ==
 		    (next->start_ns - origin_ns) / width_ns) {
 			add_states(kept, next->state_ns);
-			kept->end_ns = next->end_ns;
+			kept->end_ns = MAX(kept->end_ns, next->end_ns);
 		} else {
 			*slice_at(history, ++last) = *next;
 		}
 	}
 	g_array_set_size(history, MIN(last + 1, history->len));
+}
+
+static int by_start(const void *left, const void *right)
+{
+	const struct state_slice *a = left, *b = right;
+
+	return COMPARE(a->start_ns, b->start_ns);
+}
+
+void history_merge(const struct tally *tally, GArray *sum, const GArray *part)
+{
+	g_array_append_vals(sum, part->data, part->len);
+	g_array_sort(sum, by_start);
+	join_slices(sum, 0, tally->report->start_ns, MAX(tally->slice_ns, 1));
 }
 
 static GArray *history_of(const struct tally *tally, unsigned index)

@@ -199,8 +199,9 @@ static void merge_weight(struct tally *tally, struct thread_tally *thread,
 	    !(thread->weights && g_hash_table_contains(thread->weight_index, &weight))) {
 		tally->report->losses[LOSS_STACKS_PAST_LIMIT]++;
 		weight.stack = stack_push_label(tally->stacks, EMPTY_STACK, LABEL_PAST_LIMIT);
-		weight.waker_stack = EMPTY_STACK;
-		weight.waker = 0;
+		/* That a thread ended the sleep is kept, so that lock-blame keeps the time. */
+		weight.waker_stack = weight.waker ? weight.stack : EMPTY_STACK;
+		weight.waker = weight.waker ? WAKER_FOLDED : 0;
 		weight.resource = nullptr;
 	}
 	add_to_sum(tally, thread, &weight);

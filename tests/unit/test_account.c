@@ -287,8 +287,10 @@ static void weights_past_the_limit_keep_their_time(void **state)
 	for (unsigned key = 1; key <= threads; key++) {
 		for (unsigned i = 0; i < stacks; i++)
 			add_weight(stream, "nap",
-				   (struct trace_weight){
-					   .thread = key, .waker = i, .state_ns[STATE_SLEEP] = MS});
+				   (struct trace_weight){.thread = key,
+							 .waker = 1 + i,
+							 .activity = SLEEP_LOCK,
+							 .state_ns[STATE_SLEEP] = MS});
 		add_thread(stream,
 			   (struct trace_thread){.key = key, .state_ns[STATE_SLEEP] = stacks * MS});
 	}
@@ -297,6 +299,7 @@ static void weights_past_the_limit_keep_their_time(void **state)
 	named_ns = weight_of(stream, VIEW_WALL, "nap");
 	assert_int_equal(named_ns, MAX_WEIGHTS * MS);
 	assert_int_equal(weight_of(stream, VIEW_WALL, "[past memory limit]"), named_ns);
+	assert_int_equal(weight_of(stream, VIEW_LOCK_BLAME, "[past memory limit]"), named_ns);
 }
 
 static void history_stays_short_and_keeps_all_the_time(void **state)
@@ -328,6 +331,7 @@ static void fold_many(struct stream *stream, bool one_process, unsigned expected
 	const unsigned count = 3 * EXITED_THREADS_KEPT;
 	struct thread_report sum = {};
 	const struct report *report;
+	uint64_t charted_ns = 0;
 
 	begin(stream);
 	for (unsigned key = 1; key <= count; key++) {
@@ -353,10 +357,14 @@ static void fold_many(struct stream *stream, bool one_process, unsigned expected
 			assert_true(thread->folded || thread->key > count - EXITED_THREADS_KEPT);
 			sums_add_thread(&sum, thread);
 		}
+		assert_int_equal(process->history->len, 1);
+		charted_ns += g_array_index(process->history, struct state_slice, 0)
+				      .state_ns[STATE_RUN_QUEUE];
 	}
 	assert_int_equal(sum.folded, count);
 	assert_int_equal(sum.wall_ns, (uint64_t)count * (count + 1) / 2);
 	assert_int_equal(weight_of(stream, VIEW_WALL, "job"), sum.wall_ns);
+	assert_int_equal(charted_ns, sum.wall_ns);
 }
 
 static void folding_keeps_the_busiest_threads_and_all_the_time(void **state)
