@@ -1,12 +1,15 @@
-/* The cap on gilscope's own memory, for work that needs a great deal of it for a moment. */
+/* Checks on gilscope's own resident size, for work whose need of memory its input decides. */
 #pragma once
 
 #include <stddef.h>
 
 #define MEMORY_CAP_BYTES (128 << 20)
 
-/* There is no cap until this is called, as a sanitizer's own memory would count against it. */
+/* Until this is called every check passes, as a sanitizer's own memory would fail them. */
 void memory_enforce_cap(void);
 
 /* Whether the resident size would stay under the cap with this much more. */
 bool memory_has_room(size_t bytes);
+
+/* Whether the resident size is over another limit than the cap. */
+bool memory_exceeds(size_t bytes);

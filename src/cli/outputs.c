@@ -272,10 +272,11 @@ static int write_file(const struct file *file, const struct results *results)
 	FILE *stream = output_stream(file->output);
 	int error = 0;
 
-	if (file->format->needs & NEEDS_EVENTS)
-		recording_write_end(stream);
-	else
+	/* The copy of a recording that was cut short gets no end, or it would pass for whole. */
+	if (!(file->format->needs & NEEDS_EVENTS))
 		error = format_write(file->format, file->path, stream, results);
+	else if (!results->profile->report->losses[LOSS_CUT_RECORDING])
+		recording_write_end(stream);
 	if (!error)
 		error = output_commit(file->output);
 	if (!error && output_descriptor(file->path) < 0)

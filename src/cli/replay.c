@@ -49,9 +49,10 @@ static int check_outcome(const char *name, const struct recording_outcome *outco
 	case RECORDING_OVERSIZED:
 		return log_error(-EFBIG,
 				 "%s is too large to unpack (the limits are %d MiB and %d-fold for "
-				 "a block, and %d MiB for a segment): record again",
+				 "a block, %d MiB for a segment, and %d MiB of memory): record "
+				 "again",
 				 name, MAX_BLOCK_SIZE >> 20, MAX_INFLATION,
-				 MAX_SEGMENT_PACKED_SIZE >> 20);
+				 MAX_SEGMENT_PACKED_SIZE >> 20, MAX_READER_MEMORY >> 20);
 	}
 	if (!outcome->segments)
 		return log_error(-ENODATA,

@@ -1,9 +1,14 @@
 #include "recording/decoder.h"
 
 #include <recording.pb-c.h>
+#include <stdckdint.h>
 #include <string.h>
 
+#include "base/memory.h"
 #include "recording/layout.h"
+
+/* One byte of a file can make the account keep a process, and a copy of each of its names. */
+#define EVENTS_PER_MEMORY_CHECK 1024
 
 /* How far the decoding of one block has got. */
 struct cursor {
@@ -53,7 +58,7 @@ static bool accept_value(struct decoder *decoder, const struct field *field, uin
 			 uint64_t value)
 {
 	if (field->kind == FIELD_AMOUNT)
-		return value <= field->most && (*total += value) <= field->most;
+		return !ckd_add(total, *total, value) && *total <= field->most;
 	if (field->is_signed)
 		return (int64_t)value == (int32_t)value;
 	if (field->kind == FIELD_NUMBER || field->kind == FIELD_TIME)
@@ -166,6 +171,9 @@ static bool decode(struct decoder *decoder, const Recording__Block *block, bool 
 		    !follow(decoder, &event))
 			return false;
 		decoder->on_event(decoder->context, &event);
+		if (++decoder->events % EVENTS_PER_MEMORY_CHECK == 0 &&
+		    memory_exceeds(MAX_READER_MEMORY))
+			return false;
 	}
 	return true;
 }

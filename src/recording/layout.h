@@ -38,6 +38,7 @@ enum {
 	MAX_SEGMENT_PACKED_SIZE = 64 << 20,
 	MAX_STRING_SIZE = 1 << 16,
 	MAX_STACK_DEPTH = 2048,
+	MAX_READER_MEMORY = 512 << 20, /* resident, with all that is kept of the events */
 };
 
 /* Both are in the file's byte order. */

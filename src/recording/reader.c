@@ -78,8 +78,10 @@ static bool decode_block(struct reader *reader, const struct block_header *heade
 
 	if (uncompress(message, &size, packed, header->packed_size) != Z_OK || size != header->size)
 		return damaged(reader, "compressed data");
-	return decoder_add(&reader->decoder, message, size, header->kind == BLOCK_ENDS_SEGMENT) ||
-	       damaged(reader, reader->decoder.fault);
+	if (decoder_add(&reader->decoder, message, size, header->kind == BLOCK_ENDS_SEGMENT))
+		return true;
+	return reader->decoder.fault ? damaged(reader, reader->decoder.fault)
+				     : stop(reader, RECORDING_OVERSIZED);
 }
 
 static bool decode_segment(struct reader *reader)

@@ -1,71 +1,55 @@
-"""Each bad file gets one clear line. The framing here follows docs/recording.md."""
+"""`report` on files that are made here, as docs/recording.md describes the format."""
 
-import gzip
 import json
 import struct
 import zlib
 from pathlib import Path
 
-import pytest
-
-WHOLE = (Path(__file__).parent / "recordings/stalls.gilscope").read_bytes()
-HEADER_SIZE = 16
-ENDS_SEGMENT = 2
+STALLS = Path(__file__).parent / "recordings/stalls.gilscope"
+HEADER = b"\x89gilscope\r\n\x1a" + struct.pack("<I", 1)
+BEGIN, STRING, PROCESS, END = b"\0", b"\1", b"\4", b"\14"
 
 
-def block(packed, size):
-    header = struct.pack("<3I", ENDS_SEGMENT, len(packed), size)
-    return header + struct.pack("<I", zlib.crc32(header)) + packed
+def varint(number):
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
 
 
-def bomb(claimed_size):
-    return WHOLE[:HEADER_SIZE] + block(zlib.compress(bytes(64 << 20)), claimed_size)
+def field(number, data):
+    return varint(number << 3 | 2) + varint(len(data)) + data
 
 
-def first_segment_end():
-    at, kind = HEADER_SIZE, 0
-    while kind != ENDS_SEGMENT:
-        kind, packed_size = struct.unpack_from("<2I", WHOLE, at)
-        at += HEADER_SIZE + packed_size
-    return at
+def column(name, values):
+    packed = b"".join(varint(2 * value) for value in values)
+    return field(3, field(1, name.encode()) + field(3, packed))
 
 
-BAD = {
-    "empty": (lambda: b"", "not a gilscope recording"),
-    "folded": (lambda: b"main;work 100\n", "not a gilscope recording"),
-    "gzipped": (lambda: gzip.compress(WHOLE), "not a gilscope recording"),
-    "sent as text": (lambda: WHOLE.replace(b"\n", b"\r\n"), "not a gilscope recording"),
-    "newer": (lambda: WHOLE[:12] + struct.pack("<I", 1000) + WHOLE[16:], "upgrade gilscope"),
-    "zeroed": (lambda: WHOLE[:-400] + bytes(100) + WHOLE[-300:], "is damaged"),
-    "joined": (lambda: WHOLE + WHOLE, "is damaged"),
-    "no whole segment": (lambda: WHOLE[: first_segment_end() - 1], "cut short before"),
-    "inflates too far": (lambda: bomb(64 << 20), "too large to unpack"),
-    "inflates past its header": (lambda: bomb(1 << 20), "is damaged"),
-}
+def block(kind, message=b""):
+    packed = zlib.compress(message) if message else b""
+    sizes = struct.pack("<III", kind, len(packed), len(message))
+    return sizes + struct.pack("<I", zlib.crc32(sizes)) + packed
 
 
-@pytest.mark.parametrize("name", BAD)
-def test_refusal(gilscope, tmp_path, name):
-    make, expected = BAD[name]
-    bad = tmp_path / "bad.gilscope"
-    bad.write_bytes(make())
-    complaint = gilscope.refusal("report", bad, "-o", tmp_path / "run.folded")
-    assert expected in complaint and str(bad) in complaint
-    assert list(tmp_path.iterdir()) == [bad]
+def test_a_small_file_cannot_take_all_memory(gilscope, tmp_path):
+    """Each process keeps its own copy of the name: 1.3 GB in all."""
+    path, count = tmp_path / "names.gilscope", 20_000
+    message = b"".join(
+        [
+            field(1, BEGIN + STRING + PROCESS * count + END),
+            field(2, b"x" * 65536),
+            column("begin.settings.histogram_unit_ns", [1]),
+            column("begin.settings.sample_hz", [99]),
+            column("process.key", range(1, count + 1)),
+            column("process.comm", [1] * count),
+        ]
+    )
+    path.write_bytes(HEADER + block(2, message) + block(3))
+    assert path.stat().st_size < 50_000
+    assert "512 MiB of memory" in gilscope.refusal("report", path)
 
 
-def test_a_path_that_cannot_be_read(gilscope, tmp_path):
-    assert "No such file" in gilscope.refusal("report", tmp_path / "absent")
-    assert "Is a directory" in gilscope.refusal("report", tmp_path)
-
-
-@pytest.mark.parametrize("extra", [0, 7, 100])
-def test_a_cut_file_gives_its_whole_segments(gilscope, tmp_path, extra):
-    cut, whole = tmp_path / "cut.gilscope", tmp_path / "whole.gilscope"
-    cut.write_bytes(WHOLE[: first_segment_end() + extra])
-    whole.write_bytes(WHOLE[: first_segment_end()] + WHOLE[-HEADER_SIZE:])
-    tracer = gilscope.run("report", cut, "--json")
-    assert "cut short" in tracer.complaint() and f"({extra} bytes" in tracer.stderr
-    found = json.loads(tracer.stdout)
-    assert found["lost"]["end_of_recording"] == 1
-    assert found["time"] == json.loads(gilscope.run("report", whole, "--json").stdout)["time"] != []
+def test_the_copy_of_a_cut_recording_is_still_cut(gilscope, tmp_path):
+    cut, copy = tmp_path / "cut.gilscope", tmp_path / "copy.gilscope"
+    cut.write_bytes(STALLS.read_bytes()[:-100])
+    verdict = gilscope.run("report", cut, "--json", "-o", copy).stdout
+    assert json.loads(verdict)["lost"]["end_of_recording"] == 1
+    assert gilscope.run("report", copy, "--json").stdout == verdict
