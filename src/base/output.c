@@ -297,6 +297,11 @@ bool output_is_full(const struct output *output)
 	return write_queue_is_full(output->fd, BACKLOG_OF_REPORTS);
 }
 
+bool output_has_failed(const struct output *output)
+{
+	return output->error;
+}
+
 int output_commit_queued(struct output *output)
 {
 	fflush(output->stream);

@@ -23,6 +23,9 @@ void output_make_public(struct output *output);
 /* Whether a pipe's reader is so far behind that the event loop should write no more for now. */
 bool output_is_full(const struct output *output);
 
+/* Whether a write has failed, so that output_commit() will. */
+bool output_has_failed(const struct output *output);
+
 /* Writers need not check this stream: its first error is kept for output_commit(). */
 FILE *output_stream(struct output *output);
 

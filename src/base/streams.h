@@ -3,7 +3,7 @@
 
 void streams_open(void);
 
-/* Hands stdout's buffer to the queue. Reports the first failure to write to it, once. */
+/* Queues stdout's buffer, without waiting for its reader. Reports a failure to write, once. */
 int streams_flush(void);
 
 /* Waits until stdout and stderr are written, and reports a failure as streams_flush() does. */

@@ -3,10 +3,10 @@
 
 #include "base/log.h"
 #include "base/output.h"
+#include "base/streams.h"
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "cli/replay.h"
-#include "cli/run.h"
 #include "report/diff_html.h"
 #include "report/diff_json.h"
 #include "report/diff_text.h"
@@ -99,7 +99,7 @@ static int compare(const struct request *request, const struct window *windows, 
 		error = output_commit(page);
 	}
 	(request->json ? diff_json_write : diff_text_write)(stdout, diff);
-	error = run_flush() ?: error;
+	error = streams_flush() ?: error;
 	if (page && !error)
 		log_status("Wrote %s. %s", request->page, format_named("html")->how_to_open);
 	diff_free(diff);

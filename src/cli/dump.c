@@ -7,9 +7,9 @@
 
 #include "base/log.h"
 #include "base/signals.h"
+#include "base/streams.h"
 #include "cli/commands.h"
 #include "cli/options.h"
-#include "cli/run.h"
 #include "report/dump_json.h"
 #include "report/dump_text.h"
 #include "target/launch.h"
@@ -65,7 +65,7 @@ static int print_dump(const struct targets *targets, struct dump_options chosen)
 		return error;
 	(chosen.json ? dump_json_write : dump_text_write)(stdout, dump);
 	dump_free(dump);
-	return run_flush();
+	return streams_flush();
 }
 
 /* A signal that ends the command brings a dump too, since that is how a hang is usually ended. */

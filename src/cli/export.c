@@ -118,7 +118,7 @@ static int export_until_end(struct exporter *exporter, struct session *session)
 	window_clear(&first);
 	error = write_file(exporter);
 	if (!error)
-		error = run_windows(session, exporter->interval_ns, UINT64_MAX, export_window,
+		error = run_windows(session, 0, exporter->interval_ns, UINT64_MAX, export_window,
 				    exporter);
 	exporter->status.tracing = false;
 	return error ? error : write_file(exporter);

@@ -1,4 +1,5 @@
 /* gilscope hist: the per-thread table and the histograms. */
+#include "base/streams.h"
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "cli/run.h"
@@ -126,7 +127,7 @@ static int print_window(const struct window *window, void *context)
 	const struct hist *hist = context;
 
 	(hist->json ? hist_json_write : hist_text_write)(stdout, window->report, &hist->format);
-	return run_flush();
+	return streams_flush();
 }
 
 int hist_main(int argc, char **argv)
@@ -148,7 +149,7 @@ int hist_main(int argc, char **argv)
 
 	error = session_start(&hist.session, &session);
 	if (!error)
-		error = run_windows_for(session, hist.duration_ns, hist.interval_ns, hist.count,
-					print_window, &hist);
+		error = run_windows(session, hist.duration_ns, hist.interval_ns, hist.count,
+				    print_window, &hist);
 	return session_finish(session, error);
 }

@@ -245,6 +245,14 @@ void outputs_ask_session(struct outputs *outputs, struct session_options *sessio
 		session->targets.command_stdout_to_stderr = true;
 }
 
+bool outputs_have_all_failed(const struct outputs *outputs)
+{
+	for (unsigned i = 0; i < outputs->files->len; i++)
+		if (!output_has_failed(file_at(outputs, i)->output))
+			return false;
+	return true;
+}
+
 static void print_caveats(const struct results *results)
 {
 	const struct profile *profile = results->profile;

@@ -40,6 +40,9 @@ void outputs_ask_for_events(struct session_options *options, trace_event_fn *on_
 trace_event_fn outputs_add_event;
 void outputs_add_span(void *outputs, const struct span *span);
 
+/* Whether every file has failed, as a recording does once its disk is full or its reader gone. */
+bool outputs_have_all_failed(const struct outputs *outputs);
+
 /* Makes the diagnosis if a file needs one and `diagnosis` is nullptr. Reports its own failures. */
 int outputs_write(struct outputs *outputs, const struct profile *profile,
 		  const struct diagnosis *diagnosis);

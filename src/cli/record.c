@@ -8,7 +8,7 @@
 #include "cli/run.h"
 
 #define HIGHEST_SAMPLE_HZ 10000
-#define PROGRESS_GAP_NS (250 * NS_PER_MS)
+#define TICK_NS (250 * NS_PER_MS)
 
 enum {
 	OPTION_NATIVE = 256,
@@ -103,20 +103,19 @@ static void print_progress(const struct session *session)
 		progress.stacks, progress.losses);
 }
 
+/* With nothing left to write to, a run without -d would burden the target for good. */
 static void wait_for_end(struct session *session, const struct record *record)
 {
-	uint64_t end_ns =
-		record->duration_ns ? session_start_ns(session) + record->duration_ns : UINT64_MAX;
+	uint64_t end_ns = run_end_ns(session, record->duration_ns);
+	bool shows_progress = isatty(STDERR_FILENO);
 
-	if (!isatty(STDERR_FILENO)) {
-		run_until(session, end_ns);
-		return;
-	}
-	do
-		print_progress(session);
-	while (run_until(session, MIN(end_ns, session_now(session) + PROGRESS_GAP_NS)) &&
-	       session_now(session) < end_ns);
-	fputs("\r\033[K", stderr);
+	do {
+		if (shows_progress)
+			print_progress(session);
+	} while (run_until(session, MIN(end_ns, session_now(session) + TICK_NS)) &&
+		 session_now(session) < end_ns && !outputs_have_all_failed(&record->outputs));
+	if (shows_progress)
+		fputs("\r\033[K", stderr);
 }
 
 static int trace(struct record *record)

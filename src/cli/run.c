@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "base/streams.h"
 #include "base/write_queue.h"
 #include "dump/dump.h"
 #include "report/dump_text.h"
@@ -32,6 +31,11 @@ static void print_dump(struct session *session)
 	fputs(text, stderr);
 }
 
+uint64_t run_end_ns(const struct session *session, uint64_t duration_ns)
+{
+	return duration_ns ? session_start_ns(session) + duration_ns : UINT64_MAX;
+}
+
 bool run_until(struct session *session, uint64_t deadline_ns)
 {
 	enum session_wake wake;
@@ -46,10 +50,10 @@ bool run_output_is_full(void)
 	return write_queue_is_full(STDOUT_FILENO, BACKLOG_OF_REPORTS);
 }
 
-int run_windows_for(struct session *session, uint64_t duration_ns, uint64_t interval_ns,
-		    uint64_t count, run_window_fn *take, void *context)
+int run_windows(struct session *session, uint64_t duration_ns, uint64_t interval_ns, uint64_t count,
+		run_window_fn *take, void *context)
 {
-	uint64_t end_ns = duration_ns ? session_start_ns(session) + duration_ns : UINT64_MAX;
+	uint64_t end_ns = run_end_ns(session, duration_ns);
 	uint64_t deadline_ns = interval_ns ? session_start_ns(session) : UINT64_MAX;
 	bool last = false;
 	int error = 0;
@@ -72,15 +76,4 @@ int run_windows_for(struct session *session, uint64_t duration_ns, uint64_t inte
 		}
 	}
 	return error;
-}
-
-int run_windows(struct session *session, uint64_t interval_ns, uint64_t count, run_window_fn *take,
-		void *context)
-{
-	return run_windows_for(session, 0, interval_ns, count, take, context);
-}
-
-int run_flush(void)
-{
-	return streams_flush();
 }

@@ -1,6 +1,7 @@
 /* gilscope stalls: each long GIL wait or blocked event loop, as it happens. */
 #include "base/log.h"
 #include "base/signals.h"
+#include "base/streams.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/options.h"
@@ -189,7 +190,7 @@ static int print_due(struct stalls *stalls, bool last, bool save)
 			((struct process_report *)report->processes->pdata[i])->gil);
 	print_losses(stalls, report);
 	window_clear(&window);
-	return run_flush();
+	return streams_flush();
 }
 
 static char *describe_ended(const struct stalls *stalls)
@@ -238,7 +239,7 @@ static int follow(struct stalls *stalls)
 {
 	struct session *session = stalls->session;
 	uint64_t now = session_start_ns(session), window_ns = now + WINDOW_NS;
-	uint64_t end_ns = stalls->duration_ns ? now + stalls->duration_ns : UINT64_MAX;
+	uint64_t end_ns = run_end_ns(session, stalls->duration_ns);
 	bool last = false, save;
 	int error = 0;
 

@@ -3,8 +3,8 @@
 #include <errno.h>
 
 #include "base/log.h"
+#include "base/streams.h"
 #include "cli/options.h"
-#include "cli/run.h"
 #include "report/why_json.h"
 #include "report/why_text.h"
 #include "report/why_words.h"
@@ -77,7 +77,7 @@ int verdict_give(struct verdict *verdict, const struct profile *profile)
 
 	if (!verdict->silent)
 		(verdict->json ? why_json_write : why_text_write)(out, diagnosis);
-	error = run_flush();
+	error = streams_flush();
 	error = outputs_write(&verdict->outputs, profile, diagnosis) ?: error;
 	verdict->failed = failure != nullptr;
 	if (failure)

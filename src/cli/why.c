@@ -66,8 +66,7 @@ static int trace(struct why *why, const struct session_options *wanted)
 	int error = session_start(wanted, &session);
 
 	if (!error) {
-		run_until(session, why->duration_ns ? session_start_ns(session) + why->duration_ns
-						    : UINT64_MAX);
+		run_until(session, run_end_ns(session, why->duration_ns));
 		error = session_take(session, true, &window);
 	}
 	if (!error) {

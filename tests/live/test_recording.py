@@ -72,6 +72,12 @@ def test_a_stream_that_was_cut_gives_its_whole_seconds(gilscope, workload, tmp_p
     assert only(timeline.markers("Off CPU", "MainThread")).ns > 0.9e9
 
 
+def test_a_run_ends_once_its_only_file_cannot_be_written(gilscope, spawn):
+    target = spawn("cat")
+    options = ["-p", target.pid, "--format=recording", "-o", "/dev/full"]
+    assert "No space left" in gilscope.run("record", *options, status=1).stderr
+
+
 @pytest.mark.parametrize(("own_status", "status"), [(0, 3), (7, 7)])
 def test_fail_on_gives_way_to_the_commands_own_failure(gilscope, own_status, status):
     program = "import asyncio, time\nasync def step(): time.sleep(0.5)\nasyncio.run(step())"
