@@ -90,10 +90,12 @@ static void add_unnamed(struct dumper *dumper, GArray *pids)
 	g_array_unref(pids);
 }
 
-static int add_named(struct dumper *dumper, int pid, bool follow)
+static int add_named(struct dumper *dumper, int pid, const struct targets *targets)
 {
-	int error = add_process(dumper, pid, true, follow);
+	int error = add_process(dumper, pid, true, targets->follow);
 
+	if (error == -ESRCH && targets->name) /* a pattern also matches short-lived workers */
+		return 0;
 	if (error == -ESRCH)
 		return log_error(error, "process %d exited as it was read: give a live one", pid);
 	return error ? targets_refuse_unreadable(pid, error) : 0;
@@ -117,7 +119,7 @@ int dump_targets(const struct targets *targets, bool native, struct dump **dump)
 	struct dumper dumper = dumper_begin(native);
 
 	for (unsigned i = 0; i < named && !error; i++)
-		error = add_named(&dumper, g_array_index(targets->pids, int, i), targets->follow);
+		error = add_named(&dumper, g_array_index(targets->pids, int, i), targets);
 	for (unsigned i = 0; i < named && targets->follow && !error; i++)
 		add_unnamed(&dumper, targets_descendants(g_array_index(targets->pids, int, i)));
 	if (!error && !named)

@@ -1,11 +1,13 @@
-/* A dump names what a thread was polling, though the poll may end while the dump is being read. */
+/* A dump of a target that moves on meanwhile: a poll ends, or a process exits. */
 #include <fcntl.h>
 #include <poll.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include "dump/dump.h"
 #include "dump/sleeps.h"
 
 #include <cmocka.h>
@@ -78,10 +80,28 @@ static void never_takes_a_later_descriptor_for_the_polled_one(void **state)
 	close(poller.tasks);
 }
 
+static void a_match_of_a_name_may_exit_before_the_dump(void **state)
+{
+	g_autoptr(GArray) pids = g_array_new(FALSE, FALSE, sizeof(int));
+	int child = fork();
+	struct dump *dump;
+
+	if (!child)
+		_exit(0);
+	assert_int_equal(waitpid(child, nullptr, 0), child);
+	g_array_append_val(pids, child);
+	assert_int_equal(
+		dump_targets(&(struct targets){.pids = pids, .name = "worker"}, false, &dump), 0);
+	assert_int_equal(dump->processes->len + dump->unreadable, 0);
+	dump_free(dump);
+	assert_int_equal(dump_targets(&(struct targets){.pids = pids}, false, &dump), -ESRCH);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(never_takes_a_later_descriptor_for_the_polled_one),
+		cmocka_unit_test(a_match_of_a_name_may_exit_before_the_dump),
 	};
 
 	return cmocka_run_group_tests(tests, nullptr, nullptr);
