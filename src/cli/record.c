@@ -99,7 +99,7 @@ static void print_progress(const struct session *session)
 
 	fprintf(stderr,
 		"\r%.1f s, %" G_GUINT64_FORMAT " stacks, %" G_GUINT64_FORMAT " lost\033[K\r",
-		(double)(session_now(session) - session_start_ns(session)) / NS_PER_SECOND,
+		(double)(clock_kernel_ns() - session_start_ns(session)) / NS_PER_SECOND,
 		progress.stacks, progress.losses);
 }
 
@@ -112,8 +112,8 @@ static void wait_for_end(struct session *session, const struct record *record)
 	do {
 		if (shows_progress)
 			print_progress(session);
-	} while (run_until(session, MIN(end_ns, session_now(session) + TICK_NS)) &&
-		 session_now(session) < end_ns && !outputs_have_all_failed(&record->outputs));
+	} while (run_until(session, MIN(end_ns, clock_kernel_ns() + TICK_NS)) &&
+		 clock_kernel_ns() < end_ns && !outputs_have_all_failed(&record->outputs));
 	if (shows_progress)
 		fputs("\r\033[K", stderr);
 }

@@ -62,8 +62,8 @@ int run_windows(struct session *session, uint64_t duration_ns, uint64_t interval
 		struct window window;
 
 		/* Deadlines are multiples of the interval, until one is missed altogether. */
-		if (interval_ns && (deadline_ns += interval_ns) < session_now(session))
-			deadline_ns = session_now(session) + interval_ns;
+		if (interval_ns && (deadline_ns += interval_ns) < clock_kernel_ns())
+			deadline_ns = clock_kernel_ns() + interval_ns;
 		last = !run_until(session, MIN(deadline_ns, end_ns)) || deadline_ns >= end_ns;
 		/* The next report then covers this one's time too, so nothing is lost. */
 		if (!last && count > 1 && run_output_is_full())

@@ -104,7 +104,7 @@ static void add_stall(void *context, const struct stall_report *stall)
 	*(stall->of_loop ? &stalls->ended_steps : &stalls->ended_waits) += !stall->ongoing;
 	stalls->longest_ns = MAX(stalls->longest_ns, stall->duration_ns);
 	stall_groups_add(stalls->groups, stall, session_window_stacks(stalls->session),
-			 session_now(stalls->session));
+			 clock_kernel_ns());
 }
 
 /* Waiting for a slow reader would keep the tracer from finding new interpreters. */
@@ -210,7 +210,7 @@ static void print_summary(const struct stalls *stalls)
 {
 	struct figure minimum = text_duration(stalls->options.stall_ns);
 	struct figure elapsed =
-		text_duration(session_now(stalls->session) - session_start_ns(stalls->session));
+		text_duration(clock_kernel_ns() - session_start_ns(stalls->session));
 	g_autofree char *ended = describe_ended(stalls);
 
 	if (stalls->longest_ns)
@@ -244,8 +244,8 @@ static int follow(struct stalls *stalls)
 	int error = 0;
 
 	while (!last && !error) {
-		last = !run_until(session, MIN(end_ns, session_now(session) + TICK_NS));
-		now = session_now(session);
+		last = !run_until(session, MIN(end_ns, clock_kernel_ns() + TICK_NS));
+		now = clock_kernel_ns();
 		last |= now >= end_ns;
 		save = signals_got_usr1();
 		if (last || save || now >= MIN(window_ns, stall_groups_due_ns(stalls->groups))) {

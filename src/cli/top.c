@@ -105,8 +105,8 @@ static int refresh_until_end(struct top *top)
 			kill(getpid(), SIGINT);
 			break;
 		}
-		if (session_now(top->session) >= deadline_ns) {
-			deadline_ns = session_now(top->session) + top->interval_ns;
+		if (clock_kernel_ns() >= deadline_ns) {
+			deadline_ns = clock_kernel_ns() + top->interval_ns;
 			error = take_window(top);
 		}
 	}

@@ -155,7 +155,7 @@ void attachments_add(struct tracer *tracer, struct traced_process *process)
 	if (was_requested && error == -EINPROGRESS)
 		return;
 	if (watch->uprobe_gap_ns)
-		since_ns = watch->probed_since_ns = tracer_now(tracer);
+		since_ns = watch->probed_since_ns = clock_kernel_ns();
 	/* The kernel counts no take until it has the holder, so a failure here extends the gap. */
 	if ((options->uprobes || options->sample_hz) && store_holder(tracer, process, since_ns)) {
 		watch->needs_attachments = true;

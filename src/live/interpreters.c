@@ -43,7 +43,7 @@ static void watch_image(struct tracer *tracer, struct traced_process *process, u
 	interpreters_release(tracer, process);
 	process->watch.image = process->image;
 	process->watch.since_ns = since_ns;
-	process->watch.look_ns = tracer_now(tracer);
+	process->watch.look_ns = clock_kernel_ns();
 	if (tracer->start_ns && tracer->options.uprobes)
 		process->watch.uprobe_gap_ns = since_ns;
 	process->gil = GIL_NOT_PYTHON;
@@ -118,7 +118,7 @@ static void adopt_python(struct tracer *tracer, struct traced_process *process)
 	log_debug("pid %d: the kernel has the layout", process->pid);
 	watch->needs_attachments = true;
 	process_facts_read_gil(process);
-	thread_names_expect(tracer, process);
+	thread_names_expect(process);
 }
 
 static void find_python(struct tracer *tracer, struct python_finder *finder,
@@ -181,7 +181,7 @@ static void look(struct tracer *tracer, struct python_finder *finder,
 	log_debug("pid %d: interpreter status %d, error %d", process->pid, watch->status,
 		  watch->error);
 
-	watch->last_look_ns = tracer_now(tracer);
+	watch->last_look_ns = clock_kernel_ns();
 	watch->earliest_look_ns =
 		watch->last_look_ns +
 		MIN((watch->last_look_ns - now) * LOOK_COST_FACTOR,
@@ -204,14 +204,14 @@ uint64_t interpreters_update(struct tracer *tracer, struct python_finder *finder
 			interpreters_release(tracer, process);
 		if (tracer->command_is_held) /* until its exec, it is a copy of gilscope */
 			watch->look_ns = 0;
-		if (watch->look_ns && watch->look_ns <= tracer_now(tracer))
-			look(tracer, finder, process, tracer_now(tracer));
+		if (watch->look_ns && watch->look_ns <= clock_kernel_ns())
+			look(tracer, finder, process, clock_kernel_ns());
 		if (watch->look_ns)
 			due_ns = MIN(due_ns, watch->look_ns);
 		if (watch->needs_attachments)
 			attachments_add(tracer, process);
 		if (watch->needs_attachments)
-			due_ns = MIN(due_ns, tracer_now(tracer) + ATTACH_POLL_NS);
+			due_ns = MIN(due_ns, clock_kernel_ns() + ATTACH_POLL_NS);
 	}
 	return due_ns;
 }

@@ -24,7 +24,7 @@ static void handle_start(struct tracer *tracer, const struct thread_notice *noti
 	if (parent && parent != process)
 		interpreters_inherit(tracer, process, parent, notice->identity.start_ns);
 	interpreters_notice(tracer, process, &notice->identity);
-	thread_names_expect(tracer, process);
+	thread_names_expect(process);
 	thread->creator_stack_id = notice->creator_stack;
 	if (tracer->options.timeline)
 		span_events_emit_creation(tracer, thread, (int)notice->creator_tid);
@@ -78,7 +78,7 @@ static void handle_image_change(struct tracer *tracer, const struct thread_notic
 
 	interpreters_notice(tracer, thread->process, &notice->identity);
 	if (!thread->name)
-		thread_names_expect(tracer, thread->process);
+		thread_names_expect(thread->process);
 }
 
 void records_handle(void *context, const void *record, size_t size)

@@ -53,7 +53,7 @@ void segments_init(struct segments *segments, const struct tracer *tracer)
 
 void segments_begin(struct segments *segments, struct tracer *tracer, uint64_t start_ns)
 {
-	uint64_t unix_offset_ns = clock_ns(CLOCK_REALTIME) - tracer_now(tracer);
+	uint64_t unix_offset_ns = clock_ns(CLOCK_REALTIME) - clock_kernel_ns();
 
 	segments->start_ns = start_ns;
 	emitter_send(tracer->emitter,

@@ -1,36 +1,24 @@
-/* Starts and ends a run, and is its event loop in between. */
+/* Starts and ends a run, and in between waits for records, signals and deadlines. */
 #include "live/session.h"
 
 #include <errno.h>
 #include <poll.h>
-#include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "base/signals.h"
 #include "live/announce.h"
-#include "live/interpreters.h"
 #include "live/records.h"
-#include "live/segments.h"
-#include "live/snapshots.h"
 #include "live/stack_ids.h"
-#include "live/thread_names.h"
+#include "live/upkeep.h"
 #include "target/launch.h"
 #include "target/targets.h"
 
-#define BUSY_TICK_NS (5 * NS_PER_MS)
-#define STACKS_TICK_NS (100 * NS_PER_MS)
-#define IDLE_TICK_NS NS_PER_SECOND
-
 struct session {
 	struct tracer tracer;
-	struct snapshots snapshots;
-	struct segments segments;
-	struct name_budget name_budget;
-	struct python_finder *finder;
+	struct upkeep upkeep;
 	struct account *account;
 	struct launch launch;
 	int poll_fd;
@@ -38,25 +26,6 @@ struct session {
 	bool ended;
 	int error; /* of the event loop, which the next session_take() returns */
 };
-
-uint64_t session_now(const struct session *session)
-{
-	return tracer_now(&session->tracer);
-}
-
-/* BPF reads the kernel's own clock, whatever time namespace the tracer is in. */
-static int64_t read_clock_offset(void)
-{
-	g_autofree char *offsets = nullptr;
-	char *nanoseconds;
-	int64_t seconds;
-
-	if (!g_file_get_contents("/proc/self/timens_offsets", &offsets, nullptr, nullptr) ||
-	    !g_str_has_prefix(offsets, "monotonic"))
-		return 0;
-	seconds = strtoll(offsets + strlen("monotonic"), &nanoseconds, 10);
-	return seconds * (int64_t)NS_PER_SECOND + strtoll(nanoseconds, nullptr, 10);
-}
 
 static int open_polls(struct session *session)
 {
@@ -97,63 +66,13 @@ static int open_capture(struct session *session)
 	return error;
 }
 
-static void add_listed(void *context, const struct thread_identity *identity)
-{
-	struct tracer *tracer = context;
-
-	interpreters_notice(tracer, registry_add_thread(&tracer->registry, identity)->process,
-			    identity);
-}
-
-/* A listed thread that exited before the first snapshot was never traced. */
-static void forget_unadopted(struct tracer *tracer)
-{
-	for (unsigned i = 0; i < tracer_process_count(tracer); i++) {
-		const struct traced_process *process = tracer_process(tracer, i);
-
-		for (unsigned j = 0; j < process->threads->len; j++) {
-			struct traced_thread *thread = process->threads->pdata[j];
-
-			thread->is_done = !thread->identity.start_ns;
-			if (thread->is_done)
-				registry_end_thread(&tracer->registry, thread, tracer->start_ns);
-		}
-	}
-	registry_remove_done(&tracer->registry);
-}
-
-/* Reads from the targets what a snapshot has shown to be missing. */
-static void read_targets(struct session *session, bool all_names)
-{
-	interpreters_update(&session->tracer, session->finder);
-	stack_ids_walk_queued(&session->tracer);
-	thread_names_refresh(&session->tracer, &session->name_budget, all_names);
-}
-
-/* Interpreters are found first, so that the GIL is known from the run's first instant. */
 static int begin_tracing(struct session *session)
 {
 	struct tracer *tracer = &session->tracer;
-	int error;
+	int error = upkeep_begin(&session->upkeep, tracer);
 
-	if (tracer->options.sample_hz || tracer->options.stall_ns)
-		tracer->stack_ids = stack_ids_new(capture_unwind_sink(tracer->capture),
-						  tracer->clock_offset_ns);
-	segments_init(&session->segments, tracer);
-	error = capture_list(tracer->capture, add_listed, tracer);
-	if (error)
-		return error;
-	interpreters_update(tracer, session->finder);
-
-	tracer->start_ns = session->snapshots.taken_ns = tracer_now(tracer);
-	capture_begin_segment(tracer->capture, tracer->start_ns);
-	segments_begin(&session->segments, tracer, tracer->start_ns);
-	error = capture_snapshot(tracer->capture, tracer->start_ns);
-	if (error)
-		return error;
-	forget_unadopted(tracer);
-	read_targets(session, true);
-	error = announce_tracing(tracer, session->finder, session->launch.pid);
+	if (!error)
+		error = announce_tracing(tracer, session->upkeep.finder, session->launch.pid);
 	tracer->command_is_held = false;
 	return error || !session->launch.pid ? error : launch_release(&session->launch);
 }
@@ -177,8 +96,6 @@ int session_start(const struct session_options *options, struct session **result
 	if (!options->histogram_unit_ns)
 		session->tracer.options.histogram_unit_ns = NS_PER_US;
 	session->signal_fd = session->poll_fd = -1;
-	session->tracer.clock_offset_ns = read_clock_offset();
-	session->finder = python_finder_new();
 	session->tracer.options.timeline |= options->on_span != nullptr;
 	session->tracer.command_is_held = options->targets.command != nullptr;
 	session->tracer.emitter = emitter_new(deliver_event, session);
@@ -194,16 +111,9 @@ int session_start(const struct session_options *options, struct session **result
 	return error ? error : begin_tracing(session);
 }
 
-static void release_targets(struct tracer *tracer)
-{
-	for (unsigned i = 0; i < tracer_process_count(tracer); i++)
-		interpreters_release(tracer, tracer_process(tracer, i));
-	g_clear_pointer(&tracer->stack_ids, stack_ids_free);
-}
-
 void session_detach(struct session *session)
 {
-	release_targets(&session->tracer);
+	upkeep_release_targets(&session->upkeep, &session->tracer);
 	g_clear_pointer(&session->tracer.capture, capture_close);
 }
 
@@ -215,7 +125,6 @@ int session_finish(struct session *session, int error)
 	account_free(session->account);
 	emitter_free(session->tracer.emitter);
 	registry_clear(&session->tracer.registry);
-	python_finder_free(session->finder);
 	launch_finish(&launch, session->signal_fd);
 	close(session->poll_fd);
 	close(session->signal_fd);
@@ -223,77 +132,30 @@ int session_finish(struct session *session, int error)
 	return launch_exit_status(&launch, error);
 }
 
-/* Ends the open segment. The caller begins the next at `*end_ns`, unless this was the `last`. */
-static int cut_segment(struct session *session, bool last, uint64_t *end_ns)
-{
-	struct tracer *tracer = &session->tracer;
-	int error;
-
-	if (last)
-		capture_freeze(tracer->capture);
-	*end_ns = tracer_now(tracer);
-	if (last)
-		tracer->end_ns = *end_ns;
-	else
-		capture_begin_segment(tracer->capture, *end_ns);
-	error = snapshots_take(&session->snapshots, tracer, *end_ns);
-	if (error)
-		return error;
-	read_targets(session, last);
-	return segments_end(&session->segments, tracer, *end_ns);
-}
-
 int session_take(struct session *session, bool last, struct window *window)
 {
-	uint64_t end_ns;
-	int error = session->error ?: cut_segment(session, last, &end_ns);
+	int error = session->error ?: upkeep_end_segment(&session->upkeep, &session->tracer, last);
 
 	if (error)
 		return error;
 	if (last) /* makes room for the views */
-		release_targets(&session->tracer);
+		upkeep_release_targets(&session->upkeep, &session->tracer);
 	*window = account_take(session->account);
 	if (!last)
-		segments_begin(&session->segments, &session->tracer, end_ns);
+		upkeep_begin_segment(&session->upkeep, &session->tracer);
 	return 0;
-}
-
-static int take_what_is_due(struct session *session)
-{
-	struct tracer *tracer = &session->tracer;
-	uint64_t now = tracer_now(tracer);
-	int error;
-
-	if (now < segments_due_ns(&session->segments, tracer))
-		return snapshots_are_due(&session->snapshots, tracer, now)
-			       ? snapshots_take(&session->snapshots, tracer, now)
-			       : 0;
-	error = cut_segment(session, false, &now);
-	if (!error)
-		segments_begin(&session->segments, tracer, now);
-	return error;
 }
 
 /* Does whatever is due, and returns when to come back. */
 static uint64_t keep_up(struct session *session)
 {
 	struct tracer *tracer = &session->tracer;
-	bool caught_up = capture_drain(tracer->capture);
-	uint64_t looks_ns, names_ns, due_ns, now;
+	uint64_t due_ns = 0;
 
-	session->error = session->error ?: take_what_is_due(session);
-	looks_ns = interpreters_update(tracer, session->finder);
-	stack_ids_walk_queued(tracer);
-	names_ns = thread_names_update(tracer, &session->name_budget);
-	due_ns = MIN(MIN(looks_ns, names_ns), segments_due_ns(&session->segments, tracer));
+	session->error = session->error ?: upkeep_run(&session->upkeep, tracer, &due_ns);
 	if (session->error || (tracer->options.targets.pids && !tracer->registry.live_threads))
 		session->ended = true;
-	now = tracer_now(tracer);
-	if (!caught_up)
-		return now;
-	if (now < tracer->busy_until_ns || tracer->rewalk_wanted || tracer->snapshot_wanted)
-		return MIN(due_ns, now + BUSY_TICK_NS);
-	return MIN(due_ns, now + (tracer->stack_ids ? STACKS_TICK_NS : IDLE_TICK_NS));
+	return due_ns;
 }
 
 /* Returns whether it was SIGQUIT. */
@@ -325,7 +187,7 @@ enum session_wake session_wait(struct session *session, uint64_t deadline_ns, in
 
 		if (session->ended)
 			return SESSION_ENDED;
-		timeout_ns = sub_saturating(MIN(due_ns, deadline_ns), session_now(session));
+		timeout_ns = sub_saturating(MIN(due_ns, deadline_ns), clock_kernel_ns());
 		timeout = (struct timespec){(time_t)(timeout_ns / NS_PER_SECOND),
 					    (long)(timeout_ns % NS_PER_SECOND)};
 		ready = ppoll(fds, G_N_ELEMENTS(fds), &timeout, nullptr);
@@ -337,7 +199,7 @@ enum session_wake session_wait(struct session *session, uint64_t deadline_ns, in
 			return SESSION_ENDED;
 		if (input_fd >= 0 && (fds[2].revents || ready < 0))
 			return SESSION_INPUT;
-		if (session_now(session) >= deadline_ns)
+		if (clock_kernel_ns() >= deadline_ns)
 			return SESSION_DEADLINE;
 	}
 }

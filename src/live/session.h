@@ -2,6 +2,7 @@
 #pragma once
 
 #include "account/account.h"
+#include "base/clock.h"
 #include "live/options.h"
 
 struct session;
@@ -18,8 +19,7 @@ void session_detach(struct session *session);
 /* Detaches, waits for a launched command, and returns the exit status: 1 if `error` is set. */
 int session_finish(struct session *session, int error);
 
-/* The clock of reports, spans and deadlines: the kernel's CLOCK_MONOTONIC. */
-uint64_t session_now(const struct session *session);
+/* This, deadlines and the times in reports are those of clock_kernel_ns(). */
 uint64_t session_start_ns(const struct session *session);
 
 enum session_wake {

@@ -42,7 +42,7 @@ int snapshots_take(struct snapshots *snapshots, struct tracer *tracer, uint64_t 
 	snapshots->lost_exits = capture_losses(tracer->capture, LOSS_THREAD_EXITS);
 	capture_drain(tracer->capture);
 	error = capture_snapshot(tracer->capture, now);
-	snapshots->cost_ns = tracer_now(tracer) - now;
+	snapshots->cost_ns = clock_kernel_ns() - now;
 	capture_drain(tracer->capture);
 	if (!error && count_missing(tracer, now, false)) {
 		g_usleep(EXIT_GRACE_US);

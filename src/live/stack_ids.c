@@ -10,7 +10,7 @@ struct queued_walk {
 	bool blocked;
 };
 
-struct stack_ids *stack_ids_new(struct unwind_sink *unwind_sink, int64_t clock_offset_ns)
+struct stack_ids *stack_ids_new(struct unwind_sink *unwind_sink)
 {
 	struct stack_ids *ids = g_new0(struct stack_ids, 1);
 
@@ -18,7 +18,6 @@ struct stack_ids *stack_ids_new(struct unwind_sink *unwind_sink, int64_t clock_o
 	ids->native = unwind_sink ? native_new(unwind_sink) : nullptr;
 	ids->resolver = resolver_new(ids->stacks, ids->native);
 	resolver_limit_memory(ids->resolver);
-	resolver_set_clock_offset(ids->resolver, clock_offset_ns);
 	ids->resources = resources_new();
 	ids->walks = g_array_new(FALSE, FALSE, sizeof(struct queued_walk));
 	ids->loop_places = g_hash_table_new(nullptr, nullptr);

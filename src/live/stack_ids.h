@@ -18,7 +18,7 @@ struct stack_ids {
 };
 
 /* `unwind_sink` is nullptr unless native frames are captured. */
-struct stack_ids *stack_ids_new(struct unwind_sink *unwind_sink, int64_t clock_offset_ns);
+struct stack_ids *stack_ids_new(struct unwind_sink *unwind_sink);
 void stack_ids_free(struct stack_ids *ids);
 
 /* Takes in an EVENT_STACK, EVENT_CODE or EVENT_RESOURCE. */

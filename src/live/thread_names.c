@@ -16,12 +16,12 @@
 /* Returns whether some young thread is still without a name. */
 static bool read_names(struct tracer *tracer, struct traced_process *process)
 {
-	uint64_t image = process->image, before = tracer_now(tracer), after;
+	uint64_t image = process->image, before = clock_kernel_ns(), after;
 	g_autoptr(GHashTable) names = python_thread_names(process->watch.python);
 	bool unnamed = false;
 
 	/* Thread pointers are reused at once: a name fits only a thread that outlived the read. */
-	after = tracer_now(tracer);
+	after = clock_kernel_ns();
 	capture_drain(tracer->capture);
 	for (unsigned i = 0; image == process->image && i < process->threads->len; i++) {
 		struct traced_thread *thread = process->threads->pdata[i];
@@ -45,7 +45,7 @@ static void read_process(struct tracer *tracer, struct name_budget *budget,
 			 struct traced_process *process)
 {
 	struct interpreter_watch *watch = &process->watch;
-	uint64_t before = tracer_now(tracer), now;
+	uint64_t before = clock_kernel_ns(), now;
 	bool unnamed;
 
 	process_facts_read_gil(process);
@@ -54,7 +54,7 @@ static void read_process(struct tracer *tracer, struct name_budget *budget,
 		process_facts_read(process, tracer->options.sample_hz != 0);
 	}
 	unnamed = read_names(tracer, process);
-	now = tracer_now(tracer);
+	now = clock_kernel_ns();
 	watch->names_ns =
 		unnamed ? now + MAX(sub_saturating(now, watch->newest_thread_ns), FIRST_TRY_NS) : 0;
 	budget->allowed_ns =
@@ -62,11 +62,11 @@ static void read_process(struct tracer *tracer, struct name_budget *budget,
 		(now - before) * TIME_PER_COST;
 }
 
-void thread_names_expect(const struct tracer *tracer, struct traced_process *process)
+void thread_names_expect(struct traced_process *process)
 {
 	struct interpreter_watch *watch = &process->watch;
 
-	watch->newest_thread_ns = tracer_now(tracer);
+	watch->newest_thread_ns = clock_kernel_ns();
 	if (!watch->names_ns || watch->names_ns > watch->newest_thread_ns + FIRST_TRY_NS)
 		watch->names_ns = watch->newest_thread_ns + FIRST_TRY_NS;
 }
@@ -81,7 +81,7 @@ uint64_t thread_names_update(struct tracer *tracer, struct name_budget *budget)
 
 		if (watch->status != PYTHON_READY || !watch->names_ns)
 			continue;
-		if (MAX(watch->names_ns, budget->allowed_ns) <= tracer_now(tracer))
+		if (MAX(watch->names_ns, budget->allowed_ns) <= clock_kernel_ns())
 			read_process(tracer, budget, process);
 		if (watch->names_ns)
 			due_ns = MIN(due_ns, MAX(watch->names_ns, budget->allowed_ns));
@@ -99,7 +99,7 @@ void thread_names_refresh(struct tracer *tracer, struct name_budget *budget, boo
 
 		if (process->watch.status != PYTHON_READY)
 			continue;
-		if (ignore_budget || budget->allowed_ns <= tracer_now(tracer)) {
+		if (ignore_budget || budget->allowed_ns <= clock_kernel_ns()) {
 			read_process(tracer, budget, process);
 			budget->next_process = (first + i + 1) % count;
 		} else if (process->gil == GIL_DISABLED) {

@@ -10,7 +10,7 @@ struct name_budget {
 };
 
 /* Schedules a read, since the process has a thread that may soon have a name. */
-void thread_names_expect(const struct tracer *tracer, struct traced_process *process);
+void thread_names_expect(struct traced_process *process);
 
 /* Does the reads that are due, and returns when the next is. */
 uint64_t thread_names_update(struct tracer *tracer, struct name_budget *budget);

@@ -14,7 +14,6 @@ struct tracer {
 	struct stack_ids *stack_ids; /* nullptr unless stacks are captured */
 	struct emitter *emitter;
 
-	int64_t clock_offset_ns;     /* of gilscope's time namespace */
 	uint64_t start_ns;	     /* 0 until tracing begins */
 	uint64_t end_ns;	     /* 0 until the last segment is cut */
 	uint64_t holders_due_ns;     /* the earliest that the holders of locks are read again */
@@ -27,12 +26,6 @@ struct tracer {
 	bool rewalk_wanted; /* unwind tables have come in, which threads may have blocked without */
 	int probe_error;    /* the first failure to attach --uprobes or --gc */
 };
-
-/* The clock of BPF's timestamps: the kernel's own CLOCK_MONOTONIC. */
-static inline uint64_t tracer_now(const struct tracer *tracer)
-{
-	return clock_ns(CLOCK_MONOTONIC) - tracer->clock_offset_ns;
-}
 
 static inline unsigned tracer_process_count(const struct tracer *tracer)
 {

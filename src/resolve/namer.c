@@ -52,16 +52,10 @@ static struct python *python_of(const struct namer *namer, uint64_t image)
 	return g_hash_table_lookup(namer->pythons, GSIZE_TO_POINTER(image));
 }
 
-static uint64_t kernel_now(const struct namer *namer)
-{
-	return clock_ns(CLOCK_MONOTONIC) - namer->clock_offset_ns;
-}
-
-static struct python_image image_of(const struct namer *namer, const struct python *python,
-				    uint64_t image)
+static struct python_image image_of(const struct python *python, uint64_t image)
 {
 	return (struct python_image){image, python_process(python), &python_runtime(python)->layout,
-				     kernel_now(namer)};
+				     clock_kernel_ns()};
 }
 
 static uint32_t push_python_frame(struct namer *namer, uint32_t parent, const struct raw_stack *raw,
@@ -148,7 +142,7 @@ static uint32_t name_stack(struct namer *namer, const struct raw_stack *raw)
 static struct python_stack walk_python(struct namer *namer, const struct python *python,
 				       uint64_t image_id, uint64_t tstate, uint64_t since_ns)
 {
-	struct python_image image = image_of(namer, python, image_id);
+	struct python_image image = image_of(python, image_id);
 
 	if (!tstate)
 		return (struct python_stack){};
@@ -172,7 +166,7 @@ static void read_deferred_python(struct namer *namer, const struct stack_header 
 	if (!python || !has_unread_frames(stack) || process_is_gone(python_process(python)))
 		return;
 
-	struct python_image image = image_of(namer, python, record->image);
+	struct python_image image = image_of(python, record->image);
 
 	if (stack->end == PYTHON_UNREAD_THREAD)
 		tstate = python_current_tstate(python, record->unread);
@@ -189,7 +183,7 @@ uint32_t namer_name_record(struct namer *namer, const struct stack_header *recor
 	const __u64 *kernel = (const void *)(native + record->native_count);
 	struct raw_stack raw = {
 		.image = record->image,
-		.is_fresh = kernel_now(namer) < record->walked_ns + MAX_DEFERRAL_NS,
+		.is_fresh = clock_kernel_ns() < record->walked_ns + MAX_DEFERRAL_NS,
 		.python = {python, record->python_count, record->python_end},
 		.native = {record->native_count, record->native_end, .fp = record->native_fp},
 	};

@@ -13,7 +13,6 @@ struct namer {
 	GHashTable *pythons; /* struct python by image */
 	struct python_walker *walker;
 	struct kernel_symbols *kernel; /* loaded on first use */
-	int64_t clock_offset_ns;
 };
 
 /* Borrows `stacks` and `native`. */

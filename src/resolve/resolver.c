@@ -68,11 +68,6 @@ void resolver_limit_memory(struct resolver *resolver)
 	codes_set_limit(resolver->namer.codes, CODE_BYTES);
 }
 
-void resolver_set_clock_offset(struct resolver *resolver, int64_t offset_ns)
-{
-	resolver->namer.clock_offset_ns = offset_ns;
-}
-
 uint64_t resolver_stacks_refused(const struct resolver *resolver)
 {
 	return resolver->refused;

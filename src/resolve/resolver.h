@@ -27,9 +27,6 @@ uint64_t resolver_stacks_refused(const struct resolver *resolver);
  */
 bool resolver_collect(struct resolver *resolver);
 
-/* What CLOCK_MONOTONIC here is ahead of the kernel's, in which all times given to it are. */
-void resolver_set_clock_offset(struct resolver *resolver, int64_t offset_ns);
-
 /* Takes a reference. Call it before the BPF side is told of the interpreter. */
 void resolver_add_python(struct resolver *resolver, uint64_t image, struct python *python);
 
