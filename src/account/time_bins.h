@@ -9,6 +9,9 @@
 
 #define STACK_LEFT_OUT UINT32_MAX
 
+/* The capacity that a timeline gives each of its tables. */
+#define MAX_TIME_BINS 100000
+
 struct time_bin {
 	uint64_t thread;
 	uint64_t start_ns; /* of the first addend, which decides the bin */

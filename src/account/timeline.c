@@ -4,16 +4,13 @@
 #include <string.h>
 
 #include "account/holders.h"
-#include "account/markers.h"
+#include "account/marker_store.h"
 #include "base/compare.h"
 #include "base/text.h"
 
 enum {
-	MAX_SUMS = 100000,     /* in each table of time bins */
 	MAX_THREADS = 1 << 16, /* whose progress is remembered at once */
-	GENERATION = 1 << 14,  /* waits and blockers */
-	PINNED_FRACTION = 10,  /* of the budget */
-	SLACK_FRACTION = 4,    /* of the budget: how many more are kept between two prunings */
+	GENERATION = 1 << 14,  /* how many waits and blockers make one */
 };
 
 struct progress {
@@ -23,13 +20,8 @@ struct progress {
 
 struct timeline {
 	struct timeline_result result;
-	GArray *markers;
-	uint64_t least_rank; /* that is still kept */
-	uint64_t pinned;
-	uint64_t left_out;
-	uint64_t blockers_left_out; /* counted apart, since with uprobes none is drawn */
+	struct marker_store store;
 	bool has_summed_spans;
-	struct time_bins *sums;
 	struct time_bins *samples;
 	GHashTable *threads; /* from key to struct progress */
 
@@ -42,8 +34,7 @@ struct timeline {
 	GArray *old_waits;
 	unsigned generation_size;
 
-	const struct report *report; /* once it is being finished */
-	GArray *rows;		     /* struct track_row; nullptr until it is finished */
+	GArray *rows; /* struct track_row; nullptr until it is finished */
 };
 
 struct timeline *timeline_new(const struct timeline_options *options)
@@ -52,9 +43,8 @@ struct timeline *timeline_new(const struct timeline_options *options)
 
 	timeline->result.options = *options;
 	timeline->result.options.marker_budget = options->marker_budget ?: TIMELINE_DEFAULT_BUDGET;
-	timeline->markers = markers_new(1);
-	timeline->sums = time_bins_new(MAX_SUMS);
-	timeline->samples = time_bins_new(MAX_SUMS);
+	marker_store_init(&timeline->store, timeline->result.options.marker_budget);
+	timeline->samples = time_bins_new(MAX_TIME_BINS);
 	timeline->threads = g_hash_table_new_full(nullptr, nullptr, nullptr, g_free);
 	timeline->holders = holders_new();
 	timeline->new_waits = markers_new(0);
@@ -72,96 +62,9 @@ void timeline_free(struct timeline *timeline)
 	holders_free(timeline->holders);
 	g_hash_table_unref(timeline->threads);
 	time_bins_free(timeline->samples);
-	time_bins_free(timeline->sums);
-	g_array_unref(timeline->markers);
+	marker_store_clear(&timeline->store);
 	g_free(timeline->result.left_out);
 	g_free(timeline);
-}
-
-static uint64_t rank_of(const struct marker *marker)
-{
-	return marker->pinned ? INT64_MAX : marker_length(marker);
-}
-
-static void add_to_sums(struct timeline *timeline, const struct marker *marker)
-{
-	for (int state = 0; marker_has_weight(marker) && state <= STATE_UNKNOWN; state++) {
-		bool bare = marker_lacks_stack(marker, state);
-
-		if (marker_weight(marker, state))
-			time_bins_add(timeline->sums,
-				      &(struct time_bin){
-					      .thread = marker->thread,
-					      .start_ns = marker->start_ns,
-					      .end_ns = marker->end_ns,
-					      .amount = marker_weight(marker, state),
-					      .stack = bare ? STACK_NOT_SAMPLED : marker->stack,
-					      .tags = bare ? 0 : marker->tags,
-					      .state = state,
-				      });
-	}
-}
-
-/* A marker that is too short is counted, and its time is summed. */
-static bool admit(struct timeline *timeline, const struct marker *marker)
-{
-	if (rank_of(marker) >= timeline->least_rank)
-		return true;
-	++*(marker->kind == MARKER_BLOCKER ? &timeline->blockers_left_out : &timeline->left_out);
-	add_to_sums(timeline, marker);
-	return false;
-}
-
-static void sift(struct timeline *timeline, bool (*keep)(struct timeline *, const struct marker *))
-{
-	guint kept = 0;
-
-	for (guint i = 0; i < timeline->markers->len; i++)
-		if (keep(timeline, marker_at(timeline->markers, i)))
-			*marker_at(timeline->markers, kept++) = *marker_at(timeline->markers, i);
-	g_array_set_size(timeline->markers, kept);
-}
-
-/* Finds, bit by bit, the lowest rank at which the budget holds, and leaves out all below it. */
-static void prune(struct timeline *timeline)
-{
-	uint64_t budget = timeline->result.options.marker_budget, too_low = 0, bits = 0;
-	guint count = timeline->markers->len;
-	g_autofree uint64_t *ranks = g_new(uint64_t, count);
-
-	for (guint i = 0; i < count; i++) {
-		ranks[i] = rank_of(marker_at(timeline->markers, i));
-		bits |= ranks[i] == INT64_MAX ? 0 : ranks[i];
-	}
-	for (int bit = (int)g_bit_storage(bits) - 1; count > budget && bit >= 0; bit--) {
-		uint64_t trial = too_low | 1ULL << bit, kept = 0;
-
-		for (guint i = 0; i < count; i++)
-			kept += ranks[i] >= trial;
-		too_low = kept > budget ? trial : too_low;
-	}
-	if (count > budget)
-		timeline->least_rank = MAX(timeline->least_rank, too_low + 1);
-	sift(timeline, admit);
-}
-
-static void store(struct timeline *timeline, const struct marker *marker)
-{
-	uint64_t budget = timeline->result.options.marker_budget;
-
-	if (!admit(timeline, marker))
-		return;
-	g_array_append_vals(timeline->markers, marker, 1);
-	if (timeline->markers->len > budget + budget / SLACK_FRACTION)
-		prune(timeline);
-}
-
-/* Instants and gaps matter whatever their length, but must not crowd out the rest. */
-static void store_pinned(struct timeline *timeline, struct marker marker)
-{
-	marker.pinned =
-		timeline->pinned++ < timeline->result.options.marker_budget / PINNED_FRACTION;
-	store(timeline, &marker);
 }
 
 static void end_generation(struct timeline *timeline)
@@ -170,7 +73,7 @@ static void end_generation(struct timeline *timeline)
 
 	for (guint i = 0; i < waits->len; i++) {
 		holders_name(timeline->holders, marker_at(waits, i));
-		store(timeline, marker_at(waits, i));
+		marker_store_add(&timeline->store, marker_at(waits, i));
 	}
 	timeline->old_waits = timeline->new_waits;
 	timeline->new_waits = g_array_set_size(waits, 0);
@@ -196,9 +99,9 @@ static struct progress *progress_of(struct timeline *timeline, uint64_t thread)
 	return progress;
 }
 
-/* The time between the end of the previous marker and this one; false if there is none. */
-static bool step(uint64_t *previous_end_ns, const struct marker *marker, enum marker_kind kind,
-		 struct marker *between)
+/* Makes a marker of the time since the previous one ended, if there is any. Moves that end on. */
+static bool find_time_between(uint64_t *previous_end_ns, const struct marker *marker,
+			      enum marker_kind kind, struct marker *between)
 {
 	bool apart = *previous_end_ns && *previous_end_ns < marker->start_ns;
 
@@ -229,12 +132,12 @@ static void add_cpu(struct timeline *timeline, const struct span *span, struct m
 	struct progress *progress = progress_of(timeline, span->thread);
 	struct marker gap;
 
-	/* It ended just after the edge of its segment, and came whole as well. */
+	/* An open span that ended just after its segment's edge has already come whole. */
 	if (span->unfinished && span->start_ns < progress->cpu_end_ns)
 		return;
 	memcpy(marker->state_ns, span->state_ns, sizeof(marker->state_ns));
-	if (step(&progress->cpu_end_ns, marker, MARKER_GAP, &gap))
-		store_pinned(timeline, gap);
+	if (find_time_between(&progress->cpu_end_ns, marker, MARKER_GAP, &gap))
+		marker_store_add_pinned(&timeline->store, gap);
 	for (int state = STATE_ON_CPU + 1; state < STATE_COUNT; state++)
 		if (span->tags & IN_SHORT_STOP && span->stack != EMPTY_STACK &&
 		    span->state_ns[state])
@@ -242,9 +145,9 @@ static void add_cpu(struct timeline *timeline, const struct span *span, struct m
 	if (span->kind == SPAN_SUMMED) {
 		timeline->has_summed_spans = true;
 		marker->tags = IN_SHORT_STOP;
-		add_to_sums(timeline, marker);
+		marker_store_add_time(&timeline->store, marker);
 	} else {
-		store(timeline, marker);
+		marker_store_add(&timeline->store, marker);
 	}
 }
 
@@ -252,21 +155,21 @@ static void add_hold(struct timeline *timeline, const struct marker *hold, uint6
 {
 	struct marker without;
 
-	if (step(&progress_of(timeline, hold->thread)->hold_end_ns, hold, MARKER_NO_GIL,
-		 &without) &&
+	if (find_time_between(&progress_of(timeline, hold->thread)->hold_end_ns, hold,
+			      MARKER_NO_GIL, &without) &&
 	    without.start_ns >= probed_since_ns)
-		store(timeline, &without);
-	store(timeline, hold);
+		marker_store_add(&timeline->store, &without);
+	marker_store_add(&timeline->store, hold);
 }
 
 static void add_contention(struct timeline *timeline, const struct marker *marker)
 {
 	if (marker->kind == MARKER_BLOCKER)
 		holders_add(timeline->holders, marker);
-	if (marker->kind == MARKER_GIL_WAIT && rank_of(marker) >= timeline->least_rank)
+	if (marker->kind == MARKER_GIL_WAIT && marker_store_would_keep(&timeline->store, marker))
 		g_array_append_vals(timeline->new_waits, marker, 1);
 	else
-		store(timeline, marker);
+		marker_store_add(&timeline->store, marker);
 	if (++timeline->generation_size == GENERATION)
 		end_generation(timeline);
 }
@@ -311,12 +214,12 @@ void timeline_add(struct timeline *timeline, const struct span *span)
 		break;
 	case SPAN_GC:
 	case SPAN_LOOP_STALL:
-		store(timeline, &marker);
+		marker_store_add(&timeline->store, &marker);
 		break;
 	case SPAN_KIND_COUNT:
 		return;
 	case SPAN_CREATED:
-		store_pinned(timeline, marker);
+		marker_store_add_pinned(&timeline->store, marker);
 		break;
 	case SPAN_SAMPLE:
 		add_sample(timeline, span, STATE_ON_CPU);
@@ -324,12 +227,13 @@ void timeline_add(struct timeline *timeline, const struct span *span)
 	}
 }
 
-static bool is_shown(struct timeline *timeline, const struct marker *marker)
+static bool is_shown(const struct timeline *timeline, const struct report *report,
+		     const struct marker *marker)
 {
 	/* With uprobes a blocker only serves to name holders. */
-	if (marker->kind == MARKER_BLOCKER && timeline->report->settings.uprobes)
+	if (marker->kind == MARKER_BLOCKER && report->settings.uprobes)
 		return false;
-	return marker->end_ns >= timeline->report->start_ns &&
+	return marker->end_ns >= report->start_ns &&
 	       (marker->kind != MARKER_NO_GIL || timeline->result.holds_complete);
 }
 
@@ -342,16 +246,17 @@ static char *describe_left_out(const struct timeline *timeline, const struct rep
 				"To keep the recording cheap, intervals shorter than %s were "
 				"summed, and most have no marker.%s",
 				text_duration(report->exact_stop_ns).text,
-				timeline->left_out ? " " : "");
-	if (timeline->left_out)
+				timeline->store.left_out ? " " : "");
+	if (timeline->store.left_out)
 		g_string_append_printf(
 			text,
 			"To stay within %" PRIu64
 			" markers (--max-markers), the timeline leaves out %" PRIu64
 			" shorter than %s. Samples still count their time, placed to within %s.",
-			timeline->result.options.marker_budget, timeline->left_out,
-			text_duration(timeline->least_rank).text,
-			text_duration(MAX(time_bins_bin_ns(timeline->sums), timeline->least_rank))
+			timeline->result.options.marker_budget, timeline->store.left_out,
+			text_duration(timeline->store.min_rank).text,
+			text_duration(MAX(time_bins_bin_ns(timeline->store.sums),
+					  timeline->store.min_rank))
 				.text);
 	return g_string_free(text, !text->len);
 }
@@ -378,21 +283,27 @@ static GArray *rows_by_thread(const GArray *view)
 
 static void finish_markers(struct timeline *timeline, const struct report *report)
 {
+	GArray *markers = timeline->store.markers;
+	guint shown = 0;
+
 	end_generation(timeline);
 	end_generation(timeline);
 	g_clear_pointer(&timeline->holders, holders_free);
-	prune(timeline);
-	markers_name_holders(timeline->markers);
+	marker_store_prune(&timeline->store);
+	markers_name_holders(markers);
 
 	/* A lost hold leaves no trace in the spans, and would be drawn as time without the GIL. */
 	timeline->result.holds_complete = !report->losses[LOSS_EVENTS];
-	timeline->report = report;
-	sift(timeline, is_shown);
-	markers_sort(timeline->markers);
-	markers_join_loop_steps(timeline->markers);
-	markers_add_code_types(timeline->markers);
-	prune(timeline);
-	timeline->left_out += report->settings.uprobes ? 0 : timeline->blockers_left_out;
+	for (guint i = 0; i < markers->len; i++)
+		if (is_shown(timeline, report, marker_at(markers, i)))
+			*marker_at(markers, shown++) = *marker_at(markers, i);
+	g_array_set_size(markers, shown);
+	markers_sort(markers);
+	markers_join_loop_steps(markers);
+	markers_add_code_types(markers);
+	marker_store_prune(&timeline->store);
+	timeline->store.left_out +=
+		report->settings.uprobes ? 0 : timeline->store.blockers_left_out;
 }
 
 const struct timeline_result *timeline_finish(struct timeline *timeline,
@@ -405,9 +316,9 @@ const struct timeline_result *timeline_finish(struct timeline *timeline,
 	finish_markers(timeline, profile->report);
 	timeline->rows = rows_by_thread(profile->rows[VIEW_WALL]);
 	timeline->result.left_out = describe_left_out(timeline, profile->report);
-	all->markers = marker_at(timeline->markers, 0);
-	all->marker_count = timeline->markers->len;
-	all->sums = time_bins_finish(timeline->sums, &all->sum_count);
+	all->markers = marker_at(timeline->store.markers, 0);
+	all->marker_count = timeline->store.markers->len;
+	all->sums = time_bins_finish(timeline->store.sums, &all->sum_count);
 	all->samples = time_bins_finish(timeline->samples, &all->sample_count);
 	all->rows = (const struct track_row *)timeline->rows->data;
 	all->row_count = timeline->rows->len;

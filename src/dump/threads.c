@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "dump/gils.h"
 #include "dump/holders.h"
 #include "dump/sleeps.h"
 #include "resolve/resolver.h"
@@ -15,11 +16,6 @@
 #define PASS_GAP_US 300
 #define DEADLOCK_CHECKS 3 /* another tool's ptrace stop can spoil one */
 
-struct gil {
-	uint64_t address;
-	struct gil_head head;
-};
-
 struct reader {
 	struct dump_process *process;
 	int tasks;
@@ -29,103 +25,8 @@ struct reader {
 	GArray *pythons;	   /* from python_threads() */
 	struct resolver *resolver; /* nullptr if no stacks are wanted */
 	bool native;
-	GArray *gils;
-	GHashTable *queued_futexes; /* on musl, the index of the GIL that each one waits for */
+	struct gils gils;
 };
-
-static uint64_t read_word(const struct reader *reader, uint64_t address)
-{
-	uint64_t word;
-
-	return process_read(python_process(reader->python), address, &word, sizeof(word)) ? 0
-											  : word;
-}
-
-static void add_gil(struct reader *reader, uint64_t address)
-{
-	struct gil gil = {.address = address};
-
-	for (unsigned i = reader->gils->len; i--;)
-		if (g_array_index(reader->gils, struct gil, i).address == address)
-			return;
-	if (address)
-		g_array_append_val(reader->gils, gil);
-}
-
-static void read_queue(struct reader *reader, uint64_t condvar, unsigned index)
-{
-	uint64_t waiter = read_word(reader, condvar + MUSL_COND_HEAD);
-
-	for (unsigned i = 0; waiter && i < reader->samples->len; i++) {
-		g_hash_table_insert(reader->queued_futexes,
-				    GSIZE_TO_POINTER(waiter + MUSL_WAITER_FUTEX),
-				    GUINT_TO_POINTER(index));
-		waiter = read_word(reader, waiter + MUSL_WAITER_NEXT);
-	}
-}
-
-/* Returns whether every GIL is as it was last read. */
-static bool read_gils(struct reader *reader)
-{
-	bool same = true;
-
-	for (unsigned i = 0; i < reader->gils->len; i++) {
-		const struct python_runtime *runtime = python_runtime(reader->python);
-		struct gil *gil = &g_array_index(reader->gils, struct gil, i);
-		struct gil_head head;
-
-		if (process_read(python_process(reader->python), gil->address, &head, sizeof(head)))
-			head = (struct gil_head){};
-		same &= head.locked == gil->head.locked &&
-			head.switch_number == gil->head.switch_number;
-		gil->head = head;
-		if (runtime->condvar_waits_on_stack) {
-			read_queue(reader, gil->address + runtime->layout.gil_cond, i);
-			read_queue(reader, gil->address + runtime->layout.gil_switch_cond, i);
-		}
-	}
-	return same;
-}
-
-static bool is_collecting(const struct reader *reader, uint64_t tstate)
-{
-	const struct python_runtime *runtime = python_runtime(reader->python);
-	const struct python_layout *layout = &runtime->layout;
-
-	return (uint32_t)read_word(
-		reader, layout->interp_gil ? read_word(reader, tstate + layout->tstate_interp) +
-						     layout->interp_collecting
-					   : runtime->collecting);
-}
-
-static void find_role(const struct reader *reader, const struct thread_sample *sample,
-		      struct dump_thread *thread)
-{
-	void *index;
-
-	thread->role = DUMP_NO_ROLE;
-	thread->gil = 0;
-	for (unsigned i = 0; i < reader->gils->len; i++) {
-		const struct gil *gil = &g_array_index(reader->gils, struct gil, i);
-
-		if (sample->status.futex - gil->address <
-		    python_runtime(reader->python)->layout.gil_size)
-			thread->role = DUMP_WAITS_FOR_GIL;
-		else if (sample->python && gil_is_held_by(&gil->head, sample->python->tstate))
-			thread->role = DUMP_HOLDS_GIL;
-		else
-			continue;
-		thread->gil = i;
-		break;
-	}
-	if (g_hash_table_lookup_extended(reader->queued_futexes,
-					 GSIZE_TO_POINTER(sample->status.futex), nullptr, &index)) {
-		thread->role = DUMP_WAITS_FOR_GIL;
-		thread->gil = GPOINTER_TO_UINT(index);
-	}
-	if (thread->role == DUMP_WAITS_FOR_GIL && thread->state == DUMP_SLEEP)
-		thread->state = DUMP_GIL_WAIT;
-}
 
 static enum dump_state state_of(char letter)
 {
@@ -160,9 +61,9 @@ static void read_thread(struct reader *reader, struct thread_sample *sample,
 	/* Another thread may have its thread pointer by now. */
 	if (thread->state == DUMP_EXITED)
 		sample->python = nullptr;
-	find_role(reader, sample, thread);
+	gils_find_role(&reader->gils, sample, thread);
 	thread->collecting = sample->python && thread->role == DUMP_HOLDS_GIL &&
-			     is_collecting(reader, sample->python->tstate);
+			     gils_is_collecting(&reader->gils, sample->python->tstate);
 	if (reader->resolver)
 		thread->stack = resolver_walk_thread(
 			reader->resolver,
@@ -195,7 +96,7 @@ static bool read_pass(struct reader *reader, enum pass pass)
 
 		if (pass == PASS_UNSURE && thread->role == DUMP_WAITS_FOR_GIL)
 			continue;
-		find_role(reader, sample, thread);
+		gils_find_role(&reader->gils, sample, thread);
 		if (pass == PASS_ALL || was_active || thread->role != DUMP_NO_ROLE)
 			read_thread(reader, sample, thread);
 		settled &= !sample->python || thread->state != DUMP_RUNNING ||
@@ -215,20 +116,21 @@ static int max_passes(const struct reader *reader)
 
 static void read_threads(struct reader *reader)
 {
+	unsigned count = reader->samples->len;
+	bool has_gil = reader->gils.list->len;
 	/* On musl, a waiter is out of the queue during a retry, so one reading of it is too few. */
-	int min_passes =
-		reader->gils->len && python_runtime(reader->python)->condvar_waits_on_stack ? 2 : 1;
+	int min_passes = has_gil && python_runtime(reader->python)->condvar_waits_on_stack ? 2 : 1;
 	enum pass pass = PASS_ALL;
 
-	read_gils(reader);
+	gils_read(&reader->gils, count);
 	for (int passes = 1;; passes++) {
-		bool settled = read_pass(reader, pass), same = read_gils(reader);
+		bool settled = read_pass(reader, pass), same = gils_read(&reader->gils, count);
 
-		if (!reader->gils->len || (settled && same && passes >= min_passes) ||
+		if (!has_gil || (settled && same && passes >= min_passes) ||
 		    passes >= max_passes(reader))
 			return;
 		g_usleep(PASS_GAP_US);
-		same &= read_gils(reader);
+		same &= gils_read(&reader->gils, count);
 		pass = same ? PASS_UNSURE : PASS_ACTIVE;
 	}
 }
@@ -267,48 +169,10 @@ static void list_threads(struct reader *reader, const char *directory)
 	}
 }
 
-static void sum_up_gils(struct dump_process *process, const GArray *gils)
-{
-	g_array_set_size(process->gils, 0);
-	for (unsigned i = 0; i < gils->len; i++) {
-		struct dump_gil gil = {g_array_index(gils, struct gil, i).head.locked == 1,
-				       NO_THREAD, 0};
-
-		g_array_append_val(process->gils, gil);
-	}
-	for (unsigned i = 0; i < process->threads->len; i++) {
-		const struct dump_thread *thread =
-			&g_array_index(process->threads, struct dump_thread, i);
-		struct dump_gil *gil;
-
-		if (thread->role == DUMP_NO_ROLE)
-			continue;
-		gil = &g_array_index(process->gils, struct dump_gil, thread->gil);
-		gil->waiters += thread->role == DUMP_WAITS_FOR_GIL;
-		if (thread->role == DUMP_HOLDS_GIL)
-			*gil = (struct dump_gil){true, (int)i, gil->waiters};
-	}
-}
-
-static void find_gils(struct reader *reader)
-{
-	const GArray *pythons = reader->pythons;
-	bool enabled = true;
-
-	python_gil_enabled(reader->python, &enabled);
-	if (!enabled) {
-		reader->process->runtime = DUMP_GIL_DISABLED;
-		return;
-	}
-	add_gil(reader, python_runtime(reader->python)->gil);
-	for (unsigned i = 0; i < pythons->len; i++)
-		add_gil(reader, g_array_index(pythons, struct python_thread, i).gil);
-}
-
 static void read_waits(struct reader *reader)
 {
 	read_threads(reader);
-	sum_up_gils(reader->process, reader->gils);
+	gils_sum_up(&reader->gils, reader->process);
 	holders_find(reader->process, reader->samples, reader->memory, reader->python,
 		     reader->pythons);
 }
@@ -359,8 +223,6 @@ void dump_threads(struct dump_process *process, struct python *python,
 	g_autofree char *directory = g_strdup_printf("/proc/%d/task", process->pid);
 	g_autoptr(GArray) pythons = python ? python_threads(python) : nullptr;
 	g_autoptr(GArray) samples = g_array_new(FALSE, FALSE, sizeof(struct thread_sample));
-	g_autoptr(GArray) gils = g_array_new(FALSE, FALSE, sizeof(struct gil));
-	g_autoptr(GHashTable) queued_futexes = g_hash_table_new(nullptr, nullptr);
 	struct reader reader = {
 		.process = process,
 		.tasks = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC),
@@ -369,11 +231,10 @@ void dump_threads(struct dump_process *process, struct python *python,
 		.python = python,
 		.pythons = pythons,
 		.resolver = detail ? resolver_new(detail->stacks, detail->native) : nullptr,
-		.gils = gils,
-		.queued_futexes = queued_futexes,
 	};
 	struct task_status leader;
 
+	gils_init(&reader.gils);
 	g_array_set_clear_func(samples, sleeps_clear);
 	if (!python && process_open(process->pid, &reader.memory))
 		reader.memory = nullptr;
@@ -383,8 +244,8 @@ void dump_threads(struct dump_process *process, struct python *python,
 				!native_refresh(detail->native, IMAGE, reader.memory);
 		if (python && detail)
 			resolver_add_python(reader.resolver, IMAGE, python);
-		if (python)
-			find_gils(&reader);
+		if (python && !gils_find(&reader.gils, python, pythons))
+			process->runtime = DUMP_GIL_DISABLED;
 		list_threads(&reader, directory);
 		read_waits(&reader);
 		for (int checks = 1; !confirm_cycles(&reader) && checks < DEADLOCK_CHECKS; checks++)
@@ -394,6 +255,7 @@ void dump_threads(struct dump_process *process, struct python *python,
 	}
 	if (detail && detail->native)
 		native_forget(detail->native, IMAGE);
+	gils_clear(&reader.gils);
 	g_clear_pointer(&reader.resolver, resolver_free);
 	g_clear_pointer(&reader.memory, process_unref);
 	if (reader.tasks >= 0)
