@@ -4,6 +4,8 @@
 #include <stdint.h>
 #include <unistd.h>
 
+#include "base/log.h"
+
 static unsigned sudo_id(const char *variable)
 {
 	const char *text = g_getenv(variable);
@@ -23,4 +25,10 @@ uid_t invoker_uid(void)
 gid_t invoker_gid(void)
 {
 	return sudo_id("SUDO_GID");
+}
+
+void invoker_give(int fd, const char *path)
+{
+	if (fchown(fd, invoker_uid(), invoker_gid()))
+		log_debug("%s keeps its owner: %m", path);
 }

@@ -5,3 +5,6 @@
 
 uid_t invoker_uid(void);
 gid_t invoker_gid(void);
+
+/* Makes that user the owner of a file that gilscope has created, where the filesystem allows. */
+void invoker_give(int fd, const char *path);

@@ -147,8 +147,7 @@ static int open_temporary(struct output *output, mode_t mode)
 	}
 	if (output->fd < 0)
 		return fail(output, -errno);
-	if (fchown(output->fd, invoker_uid(), invoker_gid()))
-		log_debug("%s keeps its owner: %s", output->path, strerror(errno));
+	invoker_give(output->fd, output->path);
 	return 0;
 }
 

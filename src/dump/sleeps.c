@@ -57,7 +57,6 @@ static void list_children(const struct sleeper *sleeper, int tid, GArray *childr
 static void describe_child(const struct sleeper *sleeper, int inner_pid)
 {
 	g_autoptr(GArray) children = g_array_new(FALSE, FALSE, sizeof(int));
-	int processes = open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC);
 	struct task_status status;
 	bool nested;
 
@@ -68,12 +67,10 @@ static void describe_child(const struct sleeper *sleeper, int inner_pid)
 		int child = g_array_index(children, int, i);
 
 		if ((inner_pid < 1 ? children->len == 1
-				   : tasks_inner_tid(processes, child, &nested) == inner_pid) &&
-		    tasks_read(processes, child, &status))
+				   : tasks_inner_tid(AT_FDCWD, child, &nested) == inner_pid) &&
+		    tasks_read(AT_FDCWD, child, &status))
 			sleeper->sleep->resource = g_utf8_make_valid(status.comm, -1);
 	}
-	if (processes >= 0)
-		close(processes);
 }
 
 /* select() is given the highest descriptor, plus 1. */

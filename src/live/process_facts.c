@@ -2,7 +2,7 @@
 
 #include <sched.h>
 
-#include "target/command_line.h"
+#include "target/tasks.h"
 
 /*
  * A thread that wants a CPU this many times less than the busiest does not count as busy. On a busy
@@ -37,14 +37,14 @@ static void read_affinity(struct traced_process *process)
 
 void process_facts_read(struct traced_process *process, bool cpus)
 {
-	char *cmdline = command_line_read(process->pid);
+	char *cmdline = tasks_command_line(process->pid);
 
 	if (cmdline) {
 		g_free(process->cmdline);
 		process->cmdline = cmdline;
 	}
 	if (!process->parent_pid)
-		process->parent_pid = command_line_parent(process->pid);
+		process->parent_pid = tasks_parent(process->pid);
 	if (!cpus)
 		return;
 	read_affinity(process);

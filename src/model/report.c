@@ -49,22 +49,6 @@ void report_free(struct report *report)
 	g_free(report);
 }
 
-struct process_report *report_add_process(struct report *report)
-{
-	struct process_report *process = process_report_new();
-
-	g_ptr_array_add(report->processes, process);
-	return process;
-}
-
-struct thread_report *report_add_thread(struct process_report *process)
-{
-	struct thread_report *thread = g_new0(struct thread_report, 1);
-
-	g_ptr_array_add(process->threads, thread);
-	return thread;
-}
-
 bool report_has_losses(const struct report *report)
 {
 	for (int loss = 0; loss < LOSS_COUNT; loss++)

@@ -111,10 +111,6 @@ void thread_report_free(struct thread_report *thread);
 /* Makes the thread's histograms if it has none. */
 struct histogram *thread_report_histogram(struct thread_report *thread, enum histogram_kind kind);
 
-/* Each returns a zeroed entry that the report owns, along with whatever is put in it. */
-struct process_report *report_add_process(struct report *report);
-struct thread_report *report_add_thread(struct process_report *process);
-
 bool report_has_losses(const struct report *report);
 
 /* As in JSON, such as "network"; nullptr for ACTIVITY_UNKNOWN. */

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/compare.h"
 #include "native/cfi.h"
 
 #define EVAL_LOOP "_PyEval_EvalFrameDefault"
@@ -86,7 +87,7 @@ static int compare_symbols(const void *a, const void *b)
 {
 	const struct symbol *left = a, *right = b;
 
-	return (left->address > right->address) - (left->address < right->address);
+	return COMPARE(left->address, right->address);
 }
 
 /* Whether `part` starts inside a frame that `function` sets up, and so cannot be called. */

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/compare.h"
 #include "native/cfi.h"
 #include "native/prologue.h"
 #include "native/symbols.h"
@@ -173,7 +174,7 @@ static int compare_stubs(const void *a, const void *b)
 	uint64_t left = ((const struct stub *)a)->range.address;
 	uint64_t right = ((const struct stub *)b)->range.address;
 
-	return (left > right) - (left < right);
+	return COMPARE(left, right);
 }
 
 static void find_stubs(struct builder *builder)
@@ -218,7 +219,7 @@ static int compare_functions(const void *a, const void *b)
 	uint32_t left = ((const struct eh_function *)a)->start;
 	uint32_t right = ((const struct eh_function *)b)->start;
 
-	return (left > right) - (left < right);
+	return COMPARE(left, right);
 }
 
 int table_stream(struct elf_file *file, table_page_fn *take, void *context)

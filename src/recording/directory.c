@@ -28,8 +28,8 @@ static int make_directory(const char *path)
 		     ?: openat(parent, name, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	if (fd < 0)
 		fd = log_failure(-errno, "choose another directory", "cannot create %s", path);
-	else if (fchown(fd, invoker_uid(), invoker_gid()))
-		log_debug("%s keeps its owner: %m", path);
+	else
+		invoker_give(fd, path);
 	close(parent);
 	return fd;
 }

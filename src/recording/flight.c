@@ -179,8 +179,8 @@ static int start_file(struct flight *flight)
 	file->path = g_build_filename(flight->options.directory, file->name, nullptr);
 	file->fd = openat(file->directory, file->name, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC,
 			  FILE_MODE);
-	if (file->fd >= 0 && fchown(file->fd, invoker_uid(), invoker_gid()))
-		log_debug("%s keeps its owner: %m", file->path);
+	if (file->fd >= 0)
+		invoker_give(file->fd, file->path);
 	error = file->fd < 0 ? -errno : write_all(file->fd, &header, sizeof(header));
 	error = error ? fail(flight, error) : append_unsaved(flight);
 	if (error && file->fd >= 0)

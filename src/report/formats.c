@@ -12,7 +12,7 @@
 #include "report/pstats.h"
 #include "report/svg.h"
 
-static const struct format formats[] = {
+const struct format formats[] = {
 	{
 		.name = "recording",
 		.suffixes = {".gilscope"},
@@ -61,6 +61,7 @@ static const struct format formats[] = {
 		.write = pstats_write,
 		.how_to_open = "Open it with python3 -m pstats.",
 	},
+	{},
 };
 
 static bool ends_in(const char *path, const char *suffix)
@@ -70,14 +71,9 @@ static bool ends_in(const char *path, const char *suffix)
 	return g_str_has_suffix(lower, suffix);
 }
 
-const struct format *format_at(size_t index)
-{
-	return index < G_N_ELEMENTS(formats) ? &formats[index] : nullptr;
-}
-
 const struct format *format_named(const char *name)
 {
-	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
+	for (size_t i = 0; formats[i].name; i++)
 		if (!g_ascii_strcasecmp(name, formats[i].name))
 			return &formats[i];
 	return nullptr;
@@ -98,7 +94,7 @@ const struct format *format_of_path(const char *path)
 		return format_named("folded");
 	if (format_substitute(path))
 		return nullptr;
-	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
+	for (size_t i = 0; formats[i].name; i++)
 		for (const char *const *suffix = formats[i].suffixes; *suffix; suffix++)
 			if (ends_in(path, *suffix))
 				return &formats[i];
@@ -109,9 +105,9 @@ static char *list_formats(bool by_suffix)
 {
 	GString *text = g_string_new(nullptr);
 
-	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++) {
+	for (size_t i = 0; formats[i].name; i++) {
 		if (i)
-			g_string_append(text, i + 1 < G_N_ELEMENTS(formats) ? ", " : " or ");
+			g_string_append(text, formats[i + 1].name ? ", " : " or ");
 		g_string_append(text, by_suffix ? formats[i].suffixes[0] : formats[i].name);
 	}
 	return g_string_free(text, FALSE);

@@ -20,8 +20,10 @@ struct format {
 	const char *how_to_open;
 };
 
+/* Ends with an entry that has no name. */
+extern const struct format formats[];
+
 /* Each returns nullptr if there is no such format. "-" is folded stacks. */
-const struct format *format_at(size_t index);
 const struct format *format_named(const char *name);
 const struct format *format_of_path(const char *path);
 

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "analysis/pauses.h"
 #include "base/compare.h"
 #include "base/text.h"
 #include "model/sums.h"
@@ -125,20 +126,6 @@ const char *thread_table_gil_absence(const struct process_report *process)
 	}
 }
 
-/* A stop holds all threads at once, so the longest of their times is the process's. */
-static uint64_t stopped_ns(const struct process_report *process)
-{
-	uint64_t longest_ns = 0;
-
-	for (guint i = 0; i < process->threads->len; i++) {
-		const struct thread_report *thread = process->threads->pdata[i];
-
-		longest_ns = MAX(longest_ns, thread->counters[sleep_counter(SLEEP_STOPPED)] /
-						     MAX(thread->folded, 1));
-	}
-	return longest_ns;
-}
-
 static void write_caveats(const struct table *table, const struct process_report *process)
 {
 	struct thread_report sum = {};
@@ -150,9 +137,9 @@ static void write_caveats(const struct table *table, const struct process_report
 		fprintf(table->out,
 			"%s of SLEEP may be GIL waits: the interpreter was not yet watched.\n",
 			text_duration(sum.counters[COUNTER_GIL_GAP_NS]).text);
-	if (stopped_ns(process))
+	if (pauses_stopped_ns(process))
 		fprintf(table->out, "Stopped or frozen for %s, which is part of SLEEP.\n",
-			text_duration(stopped_ns(process)).text);
+			text_duration(pauses_stopped_ns(process)).text);
 }
 
 static void write_heading(const struct table *table, const struct process_report *process)
@@ -245,9 +232,9 @@ static void write_longest_stop(FILE *out, const struct report *report, uint64_t 
 	for (guint i = 0; i < report->processes->len; i++) {
 		const struct process_report *process = report->processes->pdata[i];
 
-		if (stopped_ns(process) > longest_ns &&
+		if (pauses_stopped_ns(process) > longest_ns &&
 		    (process->python || report->processes->len == 1)) {
-			longest_ns = stopped_ns(process);
+			longest_ns = pauses_stopped_ns(process);
 			pid = process->pid;
 		}
 	}

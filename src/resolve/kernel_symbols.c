@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/compare.h"
+
 #define KERNEL_FILE "[kernel]"
 #define UNNAMED "[kernel function]"
 
@@ -22,7 +24,7 @@ static int compare_symbols(const void *left, const void *right)
 {
 	const struct symbol *a = left, *b = right;
 
-	return (a->address > b->address) - (a->address < b->address);
+	return COMPARE(a->address, b->address);
 }
 
 /* A line reads "ffffffff81000000 T name", perhaps with a tab and a module after it. */

@@ -11,7 +11,6 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "target/access.h"
-#include "target/command_line.h"
 #include "target/tasks.h"
 
 #define PF_KTHREAD 0x200000
@@ -34,18 +33,6 @@ static char *read_proc(int pid, const char *name)
 	return g_file_get_contents(path, &text, nullptr, nullptr) ? text : nullptr;
 }
 
-static bool read_flags(int pid, unsigned long *flags)
-{
-	g_autofree char *text = read_proc(pid, "stat");
-	const char *name_end = text ? strrchr(text, ')') : nullptr;
-	g_auto(GStrv) fields = name_end ? g_strsplit(name_end, " ", 9) : nullptr;
-
-	if (!fields || g_strv_length(fields) < 9)
-		return false;
-	*flags = strtoul(fields[7], nullptr, 10);
-	return true;
-}
-
 enum pid_kind {
 	PID_PROCESS,
 	PID_ABSENT,
@@ -57,9 +44,9 @@ enum pid_kind {
 static enum pid_kind classify(int pid, long *process)
 {
 	g_autofree char *status = read_proc(pid, "status");
-	unsigned long flags;
+	long flags = tasks_stat_field(pid, STAT_FLAGS);
 
-	if (!status || !read_flags(pid, &flags))
+	if (!status || flags < 0)
 		return PID_ABSENT;
 	*process = status_number(status, "\nTgid:");
 	if (*process != pid)
@@ -109,7 +96,7 @@ static int check_pid(int pid)
 /* As pgrep -f sees it: the arguments joined by spaces, or the name if there are none. */
 static char *read_command_line(int pid)
 {
-	char *line = command_line_read(pid) ?: read_proc(pid, "comm");
+	char *line = tasks_command_line(pid) ?: read_proc(pid, "comm");
 
 	return line ? g_strchomp(line) : nullptr;
 }
@@ -119,7 +106,7 @@ static bool is_self_or_ancestor(int pid)
 	int ancestor = getpid();
 
 	while (ancestor && ancestor != pid)
-		ancestor = command_line_parent(ancestor);
+		ancestor = tasks_parent(ancestor);
 	return ancestor;
 }
 
@@ -197,7 +184,7 @@ GArray *targets_descendants(int pid)
 
 	for (unsigned i = 0; i < pids->len; i++) {
 		int child = g_array_index(pids, int, i);
-		int parent = command_line_parent(child);
+		int parent = tasks_parent(child);
 		GArray *siblings;
 
 		if (child == getpid() || !parent)

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #define MIN_ADDRESS 4096
+#define MAX_COMMAND_LINE_BYTES 4096
 
 static void append_id(GArray *ids, const char *text)
 {
@@ -50,26 +51,55 @@ void tasks_list_cgroup(const char *directory, GArray *pids)
 		fts_close(tree);
 }
 
+/* `tasks` is a directory of ids, or AT_FDCWD for /proc. */
 static int open_entry(int tasks, int tid, const char *name)
 {
 	char path[32];
 
-	snprintf(path, sizeof(path), "%d/%s", tid, name);
+	snprintf(path, sizeof(path), "%s%d/%s", tasks == AT_FDCWD ? "/proc/" : "", tid, name);
 	return openat(tasks, path, O_RDONLY | O_CLOEXEC);
 }
 
-/* Three system calls, where a dump makes thousands of these reads. */
-static bool read_start(int tasks, int tid, const char *name, char *text, size_t size)
+/* Three system calls, where a dump makes thousands of these reads. Returns the length, or 0. */
+static size_t read_start(int tasks, int tid, const char *name, char *text, size_t size)
 {
 	int fd = open_entry(tasks, tid, name);
-	ssize_t count;
+	ssize_t count = fd < 0 ? 0 : read(fd, text, size - 1);
 
-	if (fd < 0)
-		return false;
-	count = read(fd, text, size - 1);
-	close(fd);
+	if (fd >= 0)
+		close(fd);
 	text[MAX(count, 0)] = '\0';
-	return count > 0;
+	return MAX(count, 0);
+}
+
+char *tasks_command_line(int pid)
+{
+	char text[MAX_COMMAND_LINE_BYTES + 1];
+	size_t size = read_start(AT_FDCWD, pid, "cmdline", text, sizeof(text));
+
+	for (size_t i = 0; i < size; i++)
+		if (!text[i])
+			text[i] = ' ';
+	return *g_strchomp(text) ? g_utf8_make_valid(text, -1) : nullptr;
+}
+
+/* The line is "PID (COMM) STATE ...", and COMM may hold spaces and parentheses. */
+long tasks_stat_field(int pid, enum stat_field field)
+{
+	char text[256];
+	const char *at = read_start(AT_FDCWD, pid, "stat", text, sizeof(text)) ? strrchr(text, ')')
+									       : nullptr;
+
+	for (unsigned passed = 2; at && passed < field; passed++)
+		at = strchr(at + 1, ' ');
+	return at ? strtol(at, nullptr, 10) : -1;
+}
+
+int tasks_parent(int pid)
+{
+	long parent = tasks_stat_field(pid, STAT_PARENT);
+
+	return (int)MAX(parent, 0);
 }
 
 /*

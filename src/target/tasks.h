@@ -28,7 +28,22 @@ void tasks_read_ids(const char *path, GArray *ids);
 /* Appends the pids in a cgroup directory and in those below it. */
 void tasks_list_cgroup(const char *directory, GArray *pids);
 
-/* `tasks` is an open /proc/PID/task. Returns false if the thread is gone. */
+/* As ps shows it, cut at 4 KiB and valid UTF-8. Free it. nullptr if it has none, or is gone. */
+char *tasks_command_line(int pid);
+
+/* Numbered as in proc(5). */
+enum stat_field {
+	STAT_PARENT = 4,
+	STAT_FLAGS = 9,
+};
+
+/* From /proc/PID/stat; -1 if the process is gone. */
+long tasks_stat_field(int pid, enum stat_field field);
+
+/* 0 if it is unknown. */
+int tasks_parent(int pid);
+
+/* `tasks` is an open /proc/PID/task, or AT_FDCWD for /proc. False if the thread is gone. */
 bool tasks_read(int tasks, int tid, struct task_status *status);
 
 /* How often the thread has blocked, or 0. It has not run if it is blocked and this is unchanged. */

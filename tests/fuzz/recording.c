@@ -57,12 +57,11 @@ static void write_everything(const struct profile *profile, struct timeline *tim
 	struct results results = {profile, view, diagnosis,
 				  .timeline = timeline_finish(timeline, profile)};
 	FILE *out = fopen("/dev/null", "we");
-	const struct format *format;
 
 	g_assert_nonnull(out);
 	why_text_write(out, diagnosis);
 	why_json_write(out, diagnosis);
-	for (size_t i = 0; (format = format_at(i)); i++)
+	for (const struct format *format = formats; format->name; format++)
 		if (format->write)
 			format->write(out, &results);
 	if (profile->report->end_ns > profile->report->start_ns)

@@ -28,8 +28,9 @@ static inline struct report *make_report(uint64_t window_ns)
 static inline struct process_report *make_process(struct report *report, int pid,
 						  enum gil_source gil)
 {
-	struct process_report *process = report_add_process(report);
+	struct process_report *process = process_report_new();
 
+	g_ptr_array_add(report->processes, process);
 	process->pid = pid;
 	process->comm = g_strdup("app");
 	process->python = gil == GIL_NOT_PYTHON ? nullptr : g_strdup("3.11.2");
@@ -40,8 +41,9 @@ static inline struct process_report *make_process(struct report *report, int pid
 static inline struct thread_report *make_thread(struct process_report *process, int tid,
 						const char *name)
 {
-	struct thread_report *thread = report_add_thread(process);
+	struct thread_report *thread = g_new0(struct thread_report, 1);
 
+	g_ptr_array_add(process->threads, thread);
 	thread->key = thread->tid = tid;
 	thread->name = g_strdup(name);
 	return thread;
