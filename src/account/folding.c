@@ -58,7 +58,7 @@ static void fold_marked(struct tally *tally, struct process_tally *process, GHas
 	g_ptr_array_set_size(process->threads, (int)kept);
 }
 
-/* One row stands for all exited processes of a kind. No real process has a key with pid 0 in it. */
+/* One process stands for all that exited with one GIL source. Its key has pid 0 in its low half. */
 static void fold_process(struct tally *tally, struct process_tally *process)
 {
 	enum gil_source gil = process->row->gil;

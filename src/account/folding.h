@@ -10,7 +10,7 @@
 #define EXITED_THREADS_KEPT 5000
 #define EXITED_WEIGHTS_KEPT (MAX_WEIGHTS / 4)
 #define MIN_EXITED_THREADS_KEPT 500
-/* A main thread keeps its process, whose histograms and analysis take as much as this many. */
+/* With a profile, a main thread counts as this many rows, for the memory of its process. */
 #define ROWS_PER_PROFILED_PROCESS 4
 
 /* Does nothing until there are twice as many threads or weights. Call it between segments. */

@@ -3,8 +3,8 @@
 #include <glib.h>
 
 #define GENERATIONS 3
-#define TALLY_BITS 14
-#define TALLY_PROBES 16
+#define OVERLAP_BITS 14
+#define OVERLAP_PROBES 16
 
 struct blocker {
 	uint64_t start_ns;
@@ -19,7 +19,7 @@ struct blocker {
  * clearing. A thousand waits can each overlap a thousand blockers, and for that a GHashTable takes
  * twenty times as long.
  */
-struct tally {
+struct overlap {
 	uint64_t search;
 	uint64_t key;
 	uint64_t ns;
@@ -29,7 +29,7 @@ struct holders {
 	GHashTable *gils; /* to a GArray of struct blocker, in order of their ends */
 	uint32_t generation;
 	uint64_t search;
-	struct tally tallies[(1 << TALLY_BITS) + TALLY_PROBES];
+	struct overlap overlaps[(1 << OVERLAP_BITS) + OVERLAP_PROBES];
 };
 
 struct holders *holders_new(void)
@@ -85,13 +85,13 @@ void holders_add(struct holders *holders, const struct marker *marker)
 }
 
 /* Returns the key's sum so far. If the table has no room for the key, returns `ns` alone. */
-static uint64_t tally(struct holders *holders, uint64_t key, uint64_t ns)
+static uint64_t add_overlap(struct holders *holders, uint64_t key, uint64_t ns)
 {
-	struct tally *slot = &holders->tallies[key * 0x9e3779b97f4a7c15 >> (64 - TALLY_BITS)];
+	struct overlap *slot = &holders->overlaps[key * 0x9e3779b97f4a7c15 >> (64 - OVERLAP_BITS)];
 
-	for (int i = 0; i < TALLY_PROBES; i++, slot++) {
+	for (int i = 0; i < OVERLAP_PROBES; i++, slot++) {
 		if (slot->search != holders->search)
-			*slot = (struct tally){holders->search, key, 0};
+			*slot = (struct overlap){holders->search, key, 0};
 		if (slot->key == key)
 			return slot->ns += ns;
 	}
@@ -100,11 +100,11 @@ static uint64_t tally(struct holders *holders, uint64_t key, uint64_t ns)
 
 /* The thread that overlaps the wait most; or, given that thread, its stack that does. */
 static uint64_t heaviest(struct holders *holders, const GArray *blockers, const struct marker *wait,
-			 const uint64_t *thread, uint64_t *most_ns)
+			 const uint64_t *thread, uint64_t *max_ns)
 {
 	uint64_t best = 0;
 
-	*most_ns = 0;
+	*max_ns = 0;
 	holders->search++;
 	for (guint i = first_ending_after(blockers, wait->start_ns);
 	     i < blockers->len && blocker_at(blockers, i)->start_ns < wait->end_ns; i++) {
@@ -113,11 +113,11 @@ static uint64_t heaviest(struct holders *holders, const GArray *blockers, const 
 
 		if (thread ? blocker->thread != *thread : blocker->thread == wait->thread)
 			continue;
-		ns = tally(holders, key,
-			   MIN(blocker->end_ns, wait->end_ns) -
-				   MAX(blocker->start_ns, wait->start_ns));
-		if (ns > *most_ns) {
-			*most_ns = ns;
+		ns = add_overlap(holders, key,
+				 MIN(blocker->end_ns, wait->end_ns) -
+					 MAX(blocker->start_ns, wait->start_ns));
+		if (ns > *max_ns) {
+			*max_ns = ns;
 			best = key;
 		}
 	}

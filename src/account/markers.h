@@ -18,8 +18,7 @@ static inline struct marker *marker_at(const GArray *markers, guint index)
 /* By thread, then start, then kind. */
 void markers_sort(GArray *markers);
 
-/* Names holders again, for waits that ended so long after their blockers that those were forgotten.
- */
+/* Names the holders of waits that ended only after holders.c had forgotten their blockers. */
 void markers_name_holders(GArray *markers);
 
 /* A step of an event loop comes in parts, one for each segment. Sorted in and out. */

@@ -154,8 +154,9 @@ void sample_pooling_apply(const GPtrArray *threads, struct stack_table *stacks,
 }
 
 /*
- * A thread whose short stops last S in all has none drawn with a chance of about exp(-S / T). Its
- * estimates, times that chance, are therefore what such threads have left unseen.
+ * Inverse-probability weighting again. With threshold T, a thread whose short stops last S in all
+ * has none sampled with a chance of about exp(-S / T). So its estimates, times that chance, stand
+ * for the stops of like threads that had none sampled.
  */
 static void lend_stops(GHashTable *pools, const struct thread_tally *thread, int amount,
 		       uint64_t exact_stop_ns)

@@ -33,7 +33,7 @@ uint64_t short_stops_total(const struct thread_tally *thread, int amount)
 	return sub_saturating(thread->row->state_ns[amount], sum_amount(thread, amount, 0));
 }
 
-/* Returns what is left for want of any weight. */
+/* Returns the total if the thread has no sampled stop to give it to, and otherwise 0. */
 static uint64_t fit_amount(struct thread_tally *thread, int amount)
 {
 	struct apportion apportion = {.total = short_stops_total(thread, amount),

@@ -9,10 +9,10 @@
 
 uint64_t *stop_amount(struct stack_weight *weight, int amount);
 
-/* The sum of the estimates. */
+/* The sum of an amount over the thread's sampled stops, which is an estimate. */
 uint64_t short_stops_drawn(const struct thread_tally *thread, int amount);
 
-/* How much of it a thread's short stops had in all. */
+/* The exact total of an amount over all the thread's short stops. */
 uint64_t short_stops_total(const struct thread_tally *thread, int amount);
 
 /*

@@ -5,7 +5,7 @@
 #include "base/compare.h"
 
 #define FIRST_BIN_SHIFT 18 /* 32 bits of such bins last 13 days, and they widen long before */
-#define FEWEST_BINS 64
+#define MIN_BINS 64
 
 struct time_bins {
 	struct time_bin *sums;
@@ -93,7 +93,7 @@ static void make_room(struct time_bins *bins)
 	bool stripped = false;
 
 	while (bins->count > bins->capacity * 3 / 4) {
-		if ((bins->last_ns - bins->first_ns) >> bins->bin_shift > FEWEST_BINS) {
+		if ((bins->last_ns - bins->first_ns) >> bins->bin_shift > MIN_BINS) {
 			bins->bin_shift++;
 		} else {
 			qsort(bins->sums, bins->count, sizeof(struct time_bin), heaviest_first);

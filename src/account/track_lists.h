@@ -14,7 +14,7 @@ struct track_row {
 struct track {
 	const struct marker *markers;
 	size_t marker_count;
-	const struct time_bin *sums; /* nanoseconds of the spans that are not markers */
+	const struct time_bin *sums; /* time of the spans that are not markers */
 	size_t sum_count;
 	const struct time_bin *samples; /* counts of timer samples, and of sampled stops */
 	size_t sample_count;

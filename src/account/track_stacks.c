@@ -157,7 +157,9 @@ static void weigh(const struct track *track, struct sample *samples, size_t coun
 	}
 }
 
-/* Without samples nothing says where a stack belongs, as for one that was pooled. */
+/*
+ * With no samples to place them by, as for pooled stacks, the wall view's rows are used in order.
+ */
 static void add_rows_as_samples(const struct track *track, enum thread_state state,
 				GHashTable *unplaced, GArray *samples)
 {

@@ -132,7 +132,7 @@ static void split(const struct views *views, enum view view, enum thread_state s
 	}
 }
 
-/* Rows enter the wall view without their state's label, are copied to the others, and get it. */
+/* Splits a state's time in the wall view, and copies the rows to the views of that state. */
 static void add_state(const struct views *views, enum thread_state state)
 {
 	GArray **rows = views->profile->rows;

@@ -184,8 +184,7 @@ static int open_descriptor(struct output *output, int fd)
 	return output->fd < 0 ? fail(output, -errno) : 0;
 }
 
-/* Container images often link a log's name to /dev/stdout. Root follows no other link at the end.
- */
+/* Container images often link a log's name to /dev/stdout. No other final link is followed. */
 static int open_link(struct output *output)
 {
 	char target[PATH_MAX] = "";

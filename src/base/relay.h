@@ -8,8 +8,7 @@
  */
 #pragma once
 
-/* One `kill` may arrive twice within this time: timeout(1) and sudo both repeat a group's signal.
- */
+/* One `kill` may arrive twice within this time: timeout(1) and sudo repeat a group's signal. */
 #define SIGNAL_ECHO_MS 100
 
 /* `command` is the tail of main()'s argv. Returns 0 or a negative errno, and logs nothing. */

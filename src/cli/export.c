@@ -11,7 +11,7 @@
 #define DEFAULT_INTERVAL_NS (15 * NS_PER_SECOND)
 #define EXPIRY_INTERVALS 4
 #define DEFAULT_MAX_PROCESSES 100
-#define HIGHEST_MAX_PROCESSES 10000
+#define MAX_PROCESSES_LIMIT 10000
 #define SUFFIX ".prom"
 
 enum {
@@ -48,7 +48,7 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 		return 0;
 	case OPTION_MAX_PROCESSES:
 		exporter->limits.max_processes =
-			options_number(state, "--max-processes", argument, HIGHEST_MAX_PROCESSES);
+			options_number(state, "--max-processes", argument, MAX_PROCESSES_LIMIT);
 		return 0;
 	case OPTION_EXPIRE:
 		exporter->limits.expiry_ns =

@@ -6,7 +6,7 @@
 #include "report/hist_json.h"
 #include "report/hist_text.h"
 
-#define SHORTEST_INTERVAL_NS NS_PER_MS
+#define MIN_INTERVAL_NS NS_PER_MS
 
 enum {
 	OPTION_ON_CPU = 256,
@@ -52,7 +52,7 @@ static void parse_argument(struct hist *hist, const char *argument, const struct
 		return;
 	}
 	hist->interval_ns = options_duration(state, "interval", argument, NS_PER_SECOND);
-	if (hist->interval_ns < SHORTEST_INTERVAL_NS)
+	if (hist->interval_ns < MIN_INTERVAL_NS)
 		options_refuse(state, "interval '%s' is too short: give at least 0.001", argument);
 }
 

@@ -3,7 +3,7 @@
 
 #include "cli/options.h"
 
-#define SHORTEST_REFRESH_NS (10 * NS_PER_MS)
+#define MIN_REFRESH_NS (10 * NS_PER_MS)
 
 /* Takes the first positional argument, as an argp parser does. */
 static inline error_t interval_parse(const struct argp_state *state, const char *argument,
@@ -12,7 +12,7 @@ static inline error_t interval_parse(const struct argp_state *state, const char 
 	if (state->arg_num)
 		return ARGP_ERR_UNKNOWN;
 	*interval_ns = options_duration(state, "interval", argument, NS_PER_SECOND);
-	if (*interval_ns < SHORTEST_REFRESH_NS)
+	if (*interval_ns < MIN_REFRESH_NS)
 		options_refuse(state, "interval '%s' is too short: give at least 0.01", argument);
 	return 0;
 }

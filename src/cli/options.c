@@ -6,8 +6,8 @@
 
 #include "base/log.h"
 
-#define LONGEST_DURATION_NS (3650.0 * 86400 * NS_PER_SECOND)
-#define LARGEST_PID (1 << 22)
+#define MAX_DURATION_NS (3650.0 * 86400 * NS_PER_SECOND)
+#define MAX_PID (1 << 22)
 #define RESERVED_PIDS 300 /* as in the kernel; only a young PID namespace has lower ones */
 
 enum {
@@ -80,7 +80,7 @@ uint64_t options_duration(const struct argp_state *state, const char *what, cons
 		if (!g_ascii_strcasecmp(suffix, units[i].name))
 			unit_ns = units[i].ns;
 	value *= (double)unit_ns;
-	if (!(value >= 1 && value <= LONGEST_DURATION_NS))
+	if (!(value >= 1 && value <= MAX_DURATION_NS))
 		options_refuse(state, "bad %s '%s': give a positive time, such as %s", what, text,
 			       default_unit_ns == NS_PER_SECOND ? "0.5, 10 or 5m"
 								: "500us, 50ms or 2s");
@@ -88,14 +88,14 @@ uint64_t options_duration(const struct argp_state *state, const char *what, cons
 }
 
 uint64_t options_number(const struct argp_state *state, const char *what, const char *text,
-			uint64_t most)
+			uint64_t max)
 {
 	guint64 number;
 
-	if (!g_ascii_string_to_unsigned(text, 10, 1, most, &number, nullptr))
+	if (!g_ascii_string_to_unsigned(text, 10, 1, max, &number, nullptr))
 		options_refuse(state,
 			       "bad %s '%s': give a whole number from 1 to %" G_GUINT64_FORMAT,
-			       what, text, most);
+			       what, text, max);
 	return number;
 }
 
@@ -107,7 +107,7 @@ static void add_pids(const struct argp_state *state, struct targets *targets, co
 	if (!targets->pids)
 		targets->pids = g_array_new(FALSE, FALSE, sizeof(int));
 	for (char **word = words; *word; word++) {
-		int pid = **word ? (int)options_number(state, "pid", *word, LARGEST_PID) : 0;
+		int pid = **word ? (int)options_number(state, "pid", *word, MAX_PID) : 0;
 
 		if (pid)
 			g_array_append_val(targets->pids, pid);
@@ -120,15 +120,14 @@ static int pid_in(const char *word)
 {
 	guint64 pid;
 
-	return word && g_ascii_string_to_unsigned(word, 10, 2, LARGEST_PID, &pid, nullptr)
-		       ? (int)pid
-		       : 0;
+	return word && g_ascii_string_to_unsigned(word, 10, 2, MAX_PID, &pid, nullptr) ? (int)pid
+										       : 0;
 }
 
 /*
  * An unquoted `-p $(pgrep x)` leaves its other pids where INTERVAL and COUNT stand. Intervals are
- * small or round numbers, so a live process's number that is neither is taken as a pid. A small
- * one that names a namesake of the target could be either.
+ * small or round numbers, so the number of a live process that is neither is taken as a pid. A
+ * small one whose process has the target's name is ambiguous, and refused.
  */
 static void add_unquoted_pids(struct argp_state *state, struct targets *targets)
 {

@@ -29,7 +29,7 @@ void options_parse(const struct argp *argp, int argc, char **argv, void *input,
 uint64_t options_duration(const struct argp_state *state, const char *what, const char *text,
 			  uint64_t default_unit_ns);
 uint64_t options_number(const struct argp_state *state, const char *what, const char *text,
-			uint64_t most);
+			uint64_t max);
 
 #define APP_HELP "count this package, module or directory as your own code. Repeat it for several"
 

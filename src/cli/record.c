@@ -7,7 +7,7 @@
 #include "cli/outputs.h"
 #include "cli/run.h"
 
-#define HIGHEST_SAMPLE_HZ 10000
+#define MAX_SAMPLE_HZ 10000
 #define TICK_NS (250 * NS_PER_MS)
 
 enum {
@@ -49,7 +49,7 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 		return 0;
 	case 'F':
 		record->session.sample_hz =
-			options_number(state, "frequency", argument, HIGHEST_SAMPLE_HZ);
+			options_number(state, "frequency", argument, MAX_SAMPLE_HZ);
 		return 0;
 	case OPTION_NATIVE:
 		record->session.native_frames = NATIVE_ALWAYS;

@@ -6,7 +6,7 @@
 
 #define DEFAULT_WINDOW_NS (10 * NS_PER_SECOND)
 #define DEFAULT_KEEP_SIZE 256000000
-#define MIN_KEEP_SIZE 4000 /* a smaller number is more likely megabytes that lack their unit */
+#define MIN_KEEP_SIZE 4000 /* less is more likely a number of megabytes */
 #define MAX_KEEP_SIZE 1e15
 
 enum {

@@ -138,7 +138,8 @@ struct dump *dump_pids(const GArray *pids, const struct targets *targets)
 	for (unsigned i = 0; i < pids->len; i++) {
 		int pid = g_array_index(pids, int, i);
 
-		add_process(&dumper, pid, targets_name(targets, pid) || (targets->command && !i),
+		add_process(&dumper, pid,
+			    targets_include_pid(targets, pid) || (targets->command && !i),
 			    targets->follow || targets->command);
 	}
 	return dumper_end(&dumper);

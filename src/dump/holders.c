@@ -137,7 +137,7 @@ void holders_find(struct dump_process *process, const GArray *samples, const str
 	python_locks_free(finder.locks);
 }
 
-/* A thread waits for at most one other, so each walk ends, or runs into one cycle. */
+/* A thread waits for at most one other, so following the holders ends, or reaches one cycle. */
 unsigned holders_mark_cycles(struct dump_process *process, const bool *eligible)
 {
 	unsigned count = process->threads->len;

@@ -12,7 +12,7 @@
 #define IMAGE 1 /* the only one that the resolver is told of */
 /* The GIL can change hands during a pass, and a waiter runs for a moment at each retry. */
 #define PASSES 6
-#define PASSES_IF_HOLDER_BLOCKED 200 /* a cycle shows only once its waiter is seen asleep */
+#define PASSES_IF_HOLDER_BLOCKED 200 /* to catch a GIL's waiter asleep, for a cycle */
 #define PASS_GAP_US 300
 #define DEADLOCK_CHECKS 3 /* another tool's ptrace stop can spoil one */
 

@@ -53,7 +53,7 @@ static void describe_many(GString *line, const struct tracer *tracer)
 		g_string_append_printf(line, "%s%s", i ? ", " : " ", (char *)versions->pdata[i]);
 }
 
-/* A start-up script's pid is an easy one to pick by mistake. */
+/* Users often give the pid of a start-up script, whose child is the Python that they want. */
 static void point_to_python_child(struct python_finder *finder, int pid)
 {
 	struct python *python = nullptr;
@@ -66,7 +66,7 @@ static void point_to_python_child(struct python_finder *finder, int pid)
 	python_unref(python);
 }
 
-/* Among processes that the user did not name, one that is closed to us is no reason to stop. */
+/* An unreadable process is an error only if the user named it; others get this warning. */
 static void warn_of_unreadable(const struct tracer *tracer)
 {
 	const struct traced_process *first = nullptr;
@@ -133,7 +133,7 @@ int announce_tracing(const struct tracer *tracer, struct python_finder *finder, 
 	if (!error && targets->pids)
 		error = check_probes(tracer);
 	for (unsigned i = 0; i < count && !error; i++)
-		if (targets_name(targets, tracer_process(tracer, i)->pid))
+		if (targets_include_pid(targets, tracer_process(tracer, i)->pid))
 			error = check_named_process(tracer, finder, tracer_process(tracer, i));
 	if (error)
 		return error;

@@ -107,7 +107,7 @@ static void add_gc_probes(struct tracer *tracer, struct traced_process *process)
 	}
 }
 
-/* A hold that began before tracing did shows in no event, so the kernel is told of it. */
+/* A hold of the GIL that began before tracing causes no event, so tell BPF who the holder is. */
 static int store_holder(struct tracer *tracer, struct traced_process *process, uint64_t since_ns)
 {
 	struct interpreter_watch *watch = &process->watch;
@@ -125,7 +125,7 @@ static int store_holder(struct tracer *tracer, struct traced_process *process, u
 	return capture_set_holder(tracer->capture, process->pid, &first);
 }
 
-/* Takes can go unseen only where there is a GIL. */
+/* A process without a GIL has no takes to miss, and so no gap. */
 void attachments_count_gap(struct tracer *tracer, struct traced_process *process, uint64_t until_ns)
 {
 	uint64_t *gap_ns = &process->watch.uprobe_gap_ns;

@@ -4,7 +4,7 @@
 #include "dump/threads.h"
 
 #define LONG_BLOCK_NS (500 * NS_PER_MS)
-/* Any idle pool has such threads, so the reading of /proc is held to 0.2% of a CPU. */
+/* Every idle pool has long-blocked threads, so reading /proc is limited to 0.2% of a CPU. */
 #define MIN_GAP_NS (2 * NS_PER_SECOND)
 #define GAP_PER_CPU_TIME 500
 
@@ -77,7 +77,7 @@ void blocked_update(struct tracer *tracer, uint64_t end_ns)
 			((struct traced_thread *)process->threads->pdata[j])->blocked =
 				(struct blocked_on){};
 		if ((process->watch.status == PYTHON_READY ||
-		     targets_name(&tracer->options.targets, process->pid)) &&
+		     targets_include_pid(&tracer->options.targets, process->pid)) &&
 		    has_long_block(tracer, process, end_ns)) {
 			read_holders(process);
 			read = true;
@@ -88,7 +88,10 @@ void blocked_update(struct tracer *tracer, uint64_t end_ns)
 		tracer->holders_due_ns = end_ns + MAX(MIN_GAP_NS, cpu_ns * GAP_PER_CPU_TIME);
 }
 
-/* A holder is known for one stop. A deadlock outlasts that, as when a GIL's waiter retries. */
+/*
+ * A holder that was read is valid only until the thread next runs. A deadlock stays valid after
+ * that, since a deadlocked thread that waits for the GIL keeps waking to retry.
+ */
 struct blocked_on blocked_of(const struct traced_thread *thread)
 {
 	uint64_t since_ns = stop_start_ns(thread);

@@ -56,8 +56,7 @@ void interpreters_inherit(struct tracer *tracer, struct traced_process *child,
 	if (child->watch.image)
 		return;
 	watch_image(tracer, child, fork_ns);
-	/* A uprobe on a vforked child would trap, and so slow, its parent too: wait for the exec.
-	 */
+	/* A uprobe on a vforked child would slow its parent too, so wait for the exec. */
 	if (process_shares_memory(child->pid, parent->pid)) {
 		child->watch.look_ns = child->watch.uprobe_gap_ns = 0;
 		child->watch.earliest_look_ns = UINT64_MAX;

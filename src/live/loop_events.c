@@ -30,7 +30,7 @@ static bool is_step(const struct traced_thread *thread, enum loop_place place)
 					 has_gevent_hub(&thread->process->watch));
 }
 
-/* A timeline asks this at every sleep. */
+/* Cached by stack id, since a timeline asks at every sleep. */
 static enum loop_place place_of_id(struct stack_ids *ids, const struct traced_thread *thread,
 				   uint64_t id)
 {
@@ -62,9 +62,9 @@ uint32_t loop_events_tag(struct tracer *tracer, const struct traced_thread *thre
 }
 
 /*
- * Walks a step that sleeps on without a stack from the kernel. An idle loop may wake between the
- * snapshot and the walk, so a thread that polls is believed once a second snapshot finds the same
- * step. Returns EMPTY_STACK unless the thread is in a loop's step.
+ * Walks from user space a step that is still asleep, and has no stack from the kernel. An idle loop
+ * may wake between the snapshot and the walk, so a thread in poll() counts only once a second
+ * snapshot finds the same step. Returns EMPTY_STACK unless the thread is in a step.
  */
 static uint32_t walk_open_step(struct stack_ids *ids, struct traced_thread *thread,
 			       const struct loop_step *step)
@@ -137,8 +137,7 @@ void loop_events_handle(struct tracer *tracer, const struct loop_step *step, boo
 		stack = walk_open_step(ids, thread, step);
 	else if (is_step(thread, place_of_id(ids, thread, step->stack)))
 		stack = stack_ids_resolve(ids, thread, step->stack);
-	/* A step that was reported as going on must be reported as over, with or without a stack.
-	 */
+	/* A step that was reported as ongoing must be reported as ended, even without a stack. */
 	if (stack == EMPTY_STACK && !(ended && step->start_ns == thread->loop.open_start_ns))
 		return;
 	thread->loop.open_start_ns = step->start_ns;

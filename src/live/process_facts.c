@@ -70,7 +70,7 @@ void process_facts_read_gil(struct traced_process *process)
 
 void process_facts_notice_interval(struct traced_process *process, uint64_t interval_us)
 {
-	/* Any thread that saw another value than the one last read saw a change. */
+	/* A value other than the one last read from memory means that it has changed since. */
 	if (interval_us && interval_us * NS_PER_US != process->read_interval_ns)
 		process->switch_interval_ns = interval_us * NS_PER_US;
 }

@@ -29,7 +29,7 @@ struct loop_progress {
 	uint64_t open_start_ns; /* of the last step that was emitted before it ended */
 	uint64_t ended_start_ns;
 	uint64_t walked_start_ns; /* of the last step that user space walked */
-	bool walked_outside;	  /* and found to be no loop's */
+	bool walked_outside;	  /* that step was no event loop's */
 };
 
 struct traced_thread {
@@ -72,7 +72,10 @@ struct traced_thread {
 	uint64_t ended_stall_ns; /* the start of the last stall that was emitted as ended */
 };
 
-/* The search for an interpreter in a process's present image, and what hangs on the result. */
+/*
+ * The search for an interpreter in a process's present image, and what is attached to it. A "look"
+ * is one attempt of that search.
+ */
 struct interpreter_watch {
 	uint64_t image;	   /* 0 when nothing is watched */
 	uint64_t since_ns; /* the fork or exec that made it, or else the start of its tracing */

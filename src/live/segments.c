@@ -31,7 +31,7 @@ static bool has_untraced_children(const struct targets *targets)
 		g_autoptr(GArray) below = targets_descendants(g_array_index(targets->pids, int, i));
 
 		for (unsigned j = 0; j < below->len; j++)
-			found |= !targets_name(targets, g_array_index(below, int, j));
+			found |= !targets_include_pid(targets, g_array_index(below, int, j));
 	}
 	return found;
 }

@@ -32,8 +32,7 @@ enum session_wake {
 /* Keeps up with the targets until something happens. `input_fd` may be -1. */
 enum session_wake session_wait(struct session *session, uint64_t deadline_ns, int input_fd);
 
-/* Takes all that happened since the last window. Nothing can be taken after the `last`. Reports its
- * own failures. */
+/* Takes all that happened since the last window. None can follow the `last`. Reports failures. */
 int session_take(struct session *session, bool last, struct window *window);
 
 /* The stacks that the next window will own. */

@@ -33,7 +33,10 @@ static void emit_cycle(struct tracer *tracer, const struct cycle *cycle, bool un
 	const struct traced_thread *thread = registry_thread(&tracer->registry, cycle->thread);
 	const __u64 *state_ns = cycle->state_ns;
 	uint64_t stolen_ns = sub_saturating(cycle->end_ns - cycle->in_ns, state_ns[STATE_ON_CPU]);
-	/* A stop that was not drawn has no stack, and takes one from those that were. */
+	/*
+	 * A short stop that was not sampled has no stack; the timeline fills it from those that
+	 * were.
+	 */
 	bool undrawn = cycle->tags & IN_SHORT_STOP && cycle->stack == STACK_UNWALKED;
 
 	emit_summed(tracer, cycle, unfinished);

@@ -77,7 +77,7 @@ bool stack_ids_wants_native(const struct tracer *tracer, const struct traced_pro
 	       status == PYTHON_UNSUPPORTED;
 }
 
-/* Unwind tables are dear, so a process gets them only once a C thread's stack has lacked them. */
+/* Unwind tables are costly to build, so a process gets them once a C thread's stack needs them. */
 void stack_ids_notice_c_thread(struct tracer *tracer, const struct stack_header *stack)
 {
 	if (tracer->options.native_frames != NATIVE_FOR_C_THREADS ||
@@ -154,7 +154,7 @@ uint32_t stack_ids_walk(struct stack_ids *ids, const struct traced_thread *threa
 	return resolver_walk_thread(ids->resolver, &target);
 }
 
-/* If a thread has run since the snapshot, this stack weighs only the moment before it did. */
+/* A thread that has run since the snapshot gives a later stack, which weighs only that stop. */
 static uint64_t walk_stop(struct tracer *tracer, const struct traced_thread *thread,
 			  const struct queued_walk *walk)
 {
@@ -274,7 +274,8 @@ void stack_ids_collect(struct tracer *tracer)
 		for (unsigned j = 0; j < threads->len; j++)
 			keep_thread_ids(ids->resolver, threads->pdata[j]);
 	}
-	g_hash_table_unref(stack_ids_short_lived_creators(ids)); /* which uses their ids */
+	g_hash_table_unref(
+		stack_ids_short_lived_creators(ids)); /* marks the creators' ids as used */
 	if (resolver_collect(ids->resolver))
 		capture_forget_stacks(tracer->capture);
 }

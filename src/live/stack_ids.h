@@ -46,7 +46,7 @@ const struct thread_record *stack_ids_fill_stop(struct tracer *tracer, struct tr
 						const struct thread_record *record,
 						struct thread_record *copy);
 
-/* The kernel's `id` for the stop that began at `out_ns`, unless that walk did better. */
+/* Returns the kernel's `id` for a stop, or if that is missing or torn, stack_ids_fill_stop()'s. */
 uint64_t stack_ids_best_of_stop(struct stack_ids *ids, const struct traced_thread *thread,
 				uint64_t out_ns, uint64_t id);
 

@@ -30,7 +30,6 @@ struct span {
 	enum span_kind kind;
 	uint32_t peer_stack; /* on SPAN_OFF_CPU, the waker's */
 
-	/* Open at the end of its segment. A later one has it whole, so only the last one's count.
-	 */
+	/* Open at the end of its segment. It counts only if no later segment has it whole. */
 	bool unfinished;
 };

@@ -1,5 +1,4 @@
-/* One long GIL wait, or one long step of an event loop. Strings are valid UTF-8 but untrusted, and
- * are only lent. */
+/* A long GIL wait, or a long step of an event loop. Strings are lent, valid UTF-8 and untrusted. */
 #pragma once
 
 #include <stdint.h>

@@ -12,7 +12,7 @@
 
 #define MAX_DEMANGLED_BYTES 2048
 
-struct output {
+struct name_buffer {
 	GString *text;
 	jmp_buf full;
 };
@@ -20,19 +20,19 @@ struct output {
 /* Back references let a short name expand without bound, and libiberty has no way to stop. */
 static void append(const char *piece, size_t size, void *data)
 {
-	struct output *output = data;
+	struct name_buffer *buffer = data;
 
-	g_string_append_len(output->text, piece, (gssize)size);
-	if (output->text->len > MAX_DEMANGLED_BYTES)
-		longjmp(output->full, 1);
+	g_string_append_len(buffer->text, piece, (gssize)size);
+	if (buffer->text->len > MAX_DEMANGLED_BYTES)
+		longjmp(buffer->full, 1);
 }
 
 static bool demangle_with(typeof(rust_demangle_callback) demangler, const char *name, GString *text)
 {
-	struct output output = {.text = g_string_truncate(text, 0)};
+	struct name_buffer buffer = {.text = g_string_truncate(text, 0)};
 
-	if (!setjmp(output.full))
-		return demangler(name, DMGL_ANSI, append, &output) && text->len;
+	if (!setjmp(buffer.full))
+		return demangler(name, DMGL_ANSI, append, &buffer) && text->len;
 	g_string_append(g_string_truncate(text, MAX_DEMANGLED_BYTES), "...");
 	return true;
 }

@@ -11,8 +11,7 @@
 /* libdw reads a few fields of a damaged entry before it checks their bounds. */
 #define SLACK_BYTES 64
 #define MAX_FUNCTIONS (1 << 20)
-/* A function takes at least this much of .eh_frame, and at most this much while a table is built.
- */
+/* The fewest bytes of .eh_frame that a function takes, and the most while a table is built. */
 #define MIN_FDE_BYTES 20
 #define BYTES_PER_FUNCTION 64
 /* The limits of the other parts leave this much of the memory cap free. */

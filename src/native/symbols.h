@@ -10,8 +10,7 @@ struct symbols *symbols_load(struct elf_file *file, struct elf_file *debug_file)
 void symbols_free(struct symbols *symbols);
 size_t symbols_bytes(const struct symbols *symbols);
 
-/* The name, still mangled, of the function whose range holds `address`; or nullptr. Lasts until the
- * next call. */
+/* The mangled name of the function that holds `address`, or nullptr. Lent until the next call. */
 const char *symbols_find(const struct symbols *symbols, uint64_t address);
 
 /* The first function that starts at or after `address`. */

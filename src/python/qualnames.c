@@ -105,8 +105,7 @@ static void name_code(struct search *search, uint64_t code, const char *prefix, 
 
 	g_autofree char *key = place_key(&place);
 
-	/* Keep a name found through the enclosing code: a function's __qualname__ can be changed.
-	 */
+	/* Prefer a name found through the enclosing code, as __qualname__ can be changed. */
 	if (!nesting && g_hash_table_contains(search->qualnames->names, key))
 		return;
 	search->qualnames->bytes += ENTRY_BYTES + strlen(key) + strlen(prefix) + strlen(name);

@@ -94,8 +94,7 @@ uint64_t python_current_tstate(const struct python *python, uint64_t thread_poin
 	return word;
 }
 
-/* Reads libc's record of the tid: CPython's native_thread_id is missing or stale in some versions.
- */
+/* Reads libc's copy of the tid: CPython's native_thread_id is missing or stale in some versions. */
 static int read_inner_tid(const struct python *python, uint64_t thread_id)
 {
 	int32_t tid = (int32_t)python_read_pointer(python, thread_id + python->libc->tid);

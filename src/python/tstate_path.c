@@ -82,8 +82,7 @@ static int search_modules(const struct python *python, uint64_t thread_pointer, 
 		struct occurrences found =
 			search_block(python, block, python->symbols.tls_size, tstate);
 
-		/* The search of a small block can run on into CPython's, so the lowest offset wins.
-		 */
+		/* A search of a small block can run into CPython's, so the lowest offset wins. */
 		if (found.count && (!best_module || found.offsets[0] < best->offsets[0])) {
 			*best = found;
 			best_module = module;
@@ -139,7 +138,8 @@ static int path_by_variable(struct python *python, uint64_t thread_pointer, uint
 	int module = search_modules(python, thread_pointer, tstate, &seen);
 	int32_t offset;
 
-	/* With TLS descriptors, dlopen() uses spare room by the thread pointer and skips the table.
+	/*
+	 * With TLS descriptors, dlopen() uses spare room by the thread pointer and skips the table.
 	 */
 	if (!module)
 		seen = search_block(python, nearby, STATIC_TLS_REACH, tstate);

@@ -58,11 +58,11 @@ static bool accept_value(struct decoder *decoder, const struct field *field, uin
 			 uint64_t value)
 {
 	if (field->kind == FIELD_AMOUNT)
-		return !ckd_add(total, *total, value) && *total <= field->most;
+		return !ckd_add(total, *total, value) && *total <= field->max;
 	if (field->is_signed)
 		return (int64_t)value == (int32_t)value;
 	if (field->kind == FIELD_NUMBER || field->kind == FIELD_TIME)
-		return value <= field->most;
+		return value <= field->max;
 	return value <= decoder->defined[field->kind];
 }
 

@@ -13,13 +13,13 @@
 #define MAX_AMOUNT (1ULL << 60)
 
 #define MEMBER(member) (((struct trace_event *)nullptr)->member)
-#define HIGHEST(value) _Generic(value, bool: 1, uint64_t: UINT64_MAX, default: UINT32_MAX)
+#define TYPE_MAX(value) _Generic(value, bool: 1, uint64_t: UINT64_MAX, default: UINT32_MAX)
 
-#define ENTRY(member, element, kind, most)                                                         \
+#define ENTRY(member, element, kind, max)                                                          \
 	{{#member, 0, offsetof(struct trace_event, member), sizeof(element),                       \
-	  _Generic(element, int32_t: true, default: false), kind, most},                           \
+	  _Generic(element, int32_t: true, default: false), kind, max},                            \
 	 sizeof(MEMBER(member))}
-#define NUMBER(member) ENTRY(member, MEMBER(member), FIELD_NUMBER, HIGHEST(MEMBER(member)))
+#define NUMBER(member) ENTRY(member, MEMBER(member), FIELD_NUMBER, TYPE_MAX(MEMBER(member)))
 #define AMOUNT(member) ENTRY(member, MEMBER(member), FIELD_AMOUNT, MAX_AMOUNT)
 #define AMOUNTS(member) ENTRY(member, MEMBER(member)[0], FIELD_AMOUNT, MAX_AMOUNT)
 #define BELOW(member, count) ENTRY(member, MEMBER(member), FIELD_NUMBER, (count) - 1)

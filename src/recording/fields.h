@@ -7,7 +7,7 @@
 
 enum field_kind {
 	FIELD_NUMBER,
-	FIELD_AMOUNT, /* which is summed, so `most` holds for its total in the file */
+	FIELD_AMOUNT, /* summed over the file, and `max` bounds that total */
 	FIELD_TIME,   /* stored as the step from the time before it, among events of its type */
 	FIELD_STRING, /* the number of a definition */
 	FIELD_FRAME,
@@ -23,7 +23,7 @@ struct field {
 	uint8_t size;
 	bool is_signed;
 	enum field_kind kind;
-	uint64_t most; /* the highest valid value, unless it is signed or a definition */
+	uint64_t max; /* the highest valid value, unless it is signed or a definition */
 };
 
 struct fields {

@@ -227,7 +227,7 @@ void flight_add(void *context, const struct trace_event *event)
 	recent_add(&flight->recent, event);
 	if (event->type != TRACE_SEGMENT_END || !flight->file.name)
 		return;
-	/* An open descriptor would keep the space of a file that the user has removed. */
+	/* Close a file that cannot grow: if the user has removed it, that frees its space. */
 	if (!can_grow(flight))
 		close_file(&flight->file);
 	else if (flight->file.end_ns < flight->follow_until_ns && append_unsaved(flight))

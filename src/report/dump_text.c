@@ -22,8 +22,7 @@ static int compare_waits(const struct dump_wait *a, const struct dump_wait *b)
 		       ?: g_strcmp0(a->resource, b->resource);
 }
 
-/* Threads that compare equal share a paragraph. Deadlocks come first, and holders before waiters.
- */
+/* Equal threads share a paragraph. Deadlocks come first, and holders before waiters. */
 static int compare_threads(const void *first, const void *second)
 {
 	const struct dump_thread *a = *(void *const *)first, *b = *(void *const *)second;

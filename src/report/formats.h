@@ -27,8 +27,7 @@ extern const struct format formats[];
 const struct format *format_named(const char *name);
 const struct format *format_of_path(const char *path);
 
-/* If the name is that of a format that gilscope does not write, what to do instead; else nullptr.
- */
+/* What to do instead, if the name is of a format that gilscope does not write; else nullptr. */
 const char *format_substitute(const char *path);
 
 /* For messages: "folded, gecko or pprof", and ".folded, .json or .pb.gz". The caller frees them. */

@@ -2,6 +2,5 @@
 
 #include <stdio.h>
 
-/* A stream that compresses into `out`. Closing it leaves `out` open. nullptr, logged, on failure.
- */
+/* A stream that compresses into `out`, and leaves it open. Logs a failure, and gives nullptr. */
 FILE *gzip_open(FILE *out);

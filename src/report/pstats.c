@@ -16,7 +16,7 @@ struct times {
 	GHashTable *callers;  /* from function index to struct times; nullptr in a caller's entry */
 };
 
-struct tally {
+struct call_graph {
 	const struct stack_table *stacks;
 	struct catalog catalog;
 	uint32_t *functions; /* by frame id: the function's index plus one, or 0 */
@@ -47,17 +47,17 @@ static struct times *times_of(GHashTable *table, uint32_t function)
 	return times;
 }
 
-static uint32_t function_of(struct tally *tally, uint32_t stack)
+static uint32_t function_of(struct call_graph *graph, uint32_t stack)
 {
-	uint32_t *known = &tally->functions[stack_frame_id(tally->stacks, stack)];
+	uint32_t *known = &graph->functions[stack_frame_id(graph->stacks, stack)];
 
 	if (!*known) {
-		struct frame frame = *stack_frame(tally->stacks, stack);
+		struct frame frame = *stack_frame(graph->stacks, stack);
 
 		/* The key has no room for the kind. "~" is cProfile's file for what has none. */
 		frame.kind = FRAME_NATIVE;
 		frame.file = *frame.file ? frame.file : "~";
-		*known = catalog_function(&tally->catalog, &frame) + 1;
+		*known = catalog_function(&graph->catalog, &frame) + 1;
 	}
 	return *known - 1;
 }
@@ -69,17 +69,17 @@ static void charge(struct times *times, uint32_t leaf, bool own, uint64_t ns)
 	times->counted_for = leaf;
 }
 
-static void add_stack(struct tally *tally, uint32_t leaf, uint64_t ns)
+static void add_stack(struct call_graph *graph, uint32_t leaf, uint64_t ns)
 {
 	for (uint32_t stack = leaf, parent; stack != EMPTY_STACK; stack = parent) {
-		struct times *times = times_of(tally->times, function_of(tally, stack));
+		struct times *times = times_of(graph->times, function_of(graph, stack));
 
-		parent = stack_parent(tally->stacks, stack);
+		parent = stack_parent(graph->stacks, stack);
 		charge(times, leaf, stack == leaf, ns);
 		if (!times->callers)
 			times->callers = times_table_new();
 		if (parent != EMPTY_STACK)
-			charge(times_of(times->callers, function_of(tally, parent)), leaf,
+			charge(times_of(times->callers, function_of(graph, parent)), leaf,
 			       stack == leaf, ns);
 	}
 }
@@ -93,24 +93,24 @@ static uint32_t without_labels(const struct stack_table *stacks, uint32_t stack)
 	return stack;
 }
 
-static void add_rows(struct tally *tally, const GArray *rows)
+static void add_rows(struct call_graph *graph, const GArray *rows)
 {
-	uint32_t count = stack_table_stack_count(tally->stacks);
+	uint32_t count = stack_table_stack_count(graph->stacks);
 	g_autofree uint64_t *stack_ns = g_new0(uint64_t, count);
 
 	for (guint i = 0; i < rows->len; i++) {
 		const struct profile_row *row = &g_array_index(rows, struct profile_row, i);
 
-		stack_ns[without_labels(tally->stacks, row->stack)] += row->ns;
+		stack_ns[without_labels(graph->stacks, row->stack)] += row->ns;
 	}
 	for (uint32_t stack = 0; stack < count; stack++)
 		if (stack_ns[stack])
-			add_stack(tally, stack, stack_ns[stack]);
+			add_stack(graph, stack, stack_ns[stack]);
 	/* pstats refuses a file without functions. */
-	if (!g_hash_table_size(tally->times)) {
+	if (!g_hash_table_size(graph->times)) {
 		struct frame nothing = {.function = "[no time in this view]", .file = "~"};
 
-		times_of(tally->times, catalog_function(&tally->catalog, &nothing))->callers =
+		times_of(graph->times, catalog_function(&graph->catalog, &nothing))->callers =
 			times_table_new();
 	}
 }
@@ -174,11 +174,12 @@ int pstats_write(FILE *out, const struct results *results)
 	const struct profile *profile = results->profile;
 	g_autofree uint32_t *functions = g_new0(uint32_t, stack_table_frame_count(profile->stacks));
 	g_autoptr(GHashTable) times = times_table_new();
-	struct tally tally = {.stacks = profile->stacks, .functions = functions, .times = times};
+	struct call_graph graph = {
+		.stacks = profile->stacks, .functions = functions, .times = times};
 
-	catalog_init(&tally.catalog);
-	add_rows(&tally, profile->rows[results->view]);
-	marshal_times(out, &tally.catalog, times);
-	catalog_clear(&tally.catalog);
+	catalog_init(&graph.catalog);
+	add_rows(&graph, profile->rows[results->view]);
+	marshal_times(out, &graph.catalog, times);
+	catalog_clear(&graph.catalog);
 	return 0;
 }

@@ -4,11 +4,11 @@
 #include "report/names.h"
 
 void stack_list_write(FILE *out, const struct stack_table *stacks, uint32_t stack, int indent,
-		      unsigned most_lines)
+		      unsigned max_lines)
 {
 	unsigned left_out = 0;
 
-	for (unsigned line = 0; stack != EMPTY_STACK && line < most_lines; line++) {
+	for (unsigned line = 0; stack != EMPTY_STACK && line < max_lines; line++) {
 		g_autofree char *name = names_frame(stack_frame(stacks, stack));
 		uint32_t frame_id = stack_frame_id(stacks, stack);
 		unsigned repeats = 0;

@@ -6,9 +6,9 @@
 #include "model/stacks.h"
 #include "report/json.h"
 
-/* One indented line a frame, with direct recursion folded. Past `most_lines` it counts the rest. */
+/* One indented line a frame, with direct recursion folded. Past `max_lines` it counts the rest. */
 void stack_list_write(FILE *out, const struct stack_table *stacks, uint32_t stack, int indent,
-		      unsigned most_lines);
+		      unsigned max_lines);
 void stack_list_put(struct json *json, const char *key, const struct stack_table *stacks,
 		    uint32_t stack);
 

@@ -56,9 +56,9 @@ static bool is_idle(const struct ranked *ranked, const struct report *report)
 }
 
 /* Sorts, and returns how many to show. One entry is never folded: that would save no line. */
-static guint rank(GArray *ranking, const struct report *report, guint most)
+static guint rank(GArray *ranking, const struct report *report, guint max)
 {
-	guint shown = MIN(ranking->len, most);
+	guint shown = MIN(ranking->len, max);
 
 	g_array_sort(ranking, compare_ranked);
 	while (shown > ALWAYS_SHOWN && is_idle(ranked_at(ranking, shown - 1), report))

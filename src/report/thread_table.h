@@ -11,6 +11,5 @@ void thread_table_write_headline(FILE *out, const struct report *report);
 /* A table for each process, busiest first, each after an empty line. Idle tails are folded. */
 void thread_table_write(FILE *out, const struct report *report);
 
-/* Why a process has no GIL figures, such as "the process is not CPython"; nullptr if it has them.
- */
+/* Why a process has no GIL figures, such as "the process is not CPython"; else nullptr. */
 const char *thread_table_gil_absence(const struct process_report *process);

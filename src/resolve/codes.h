@@ -20,8 +20,7 @@ void codes_add(struct codes *codes, const void *record, size_t size);
 /* nullptr if there is none. Counts as a use. */
 struct python_code *codes_find(struct codes *codes, uint64_t id);
 
-/* Fetches from `python`, which may be nullptr, what the record lacked. See python_code_complete().
- */
+/* Reads what the record lacked from `python`, which may be nullptr. */
 void codes_complete(struct codes *codes, struct python_code *code, const struct python *python);
 
 /* codes_sweep() frees those that were not added or used since the last codes_age(). */

@@ -6,8 +6,9 @@
 enum loop_place {
 	LOOP_OUTSIDE, /* an idle loop, or a worker of one */
 	LOOP_IN_STEP,
-	/* No frame is a loop's. That is a plain thread, or a greenlet: its stack has no link to the
-	 * hub. */
+	/*
+	 * No frame is a loop's: a plain thread, or a greenlet, whose stack has no link to the hub.
+	 */
 	LOOP_UNMARKED,
 };
 

@@ -6,7 +6,7 @@
 #include "resolve/kernel_symbols.h"
 #include "resolve/merge.h"
 
-/* Memory that was deferred longer ago than this may hold something else by now. */
+/* After this long, an address that BPF could not read may hold something else. */
 #define MAX_DEFERRAL_NS NS_PER_SECOND
 
 /* A stack before it has names. Frames are innermost first. */

@@ -11,7 +11,7 @@
 #define WAITING_BYTES (2 << 20)
 #define MAX_IDS 100000
 
-/* In percent of the limits. A generation starts once the use has doubled, but between these. */
+/* In percent of the limits. A generation starts when the use has doubled, within these bounds. */
 #define MIN_COLLECTED_USE 10
 #define MAX_COLLECTED_USE 50
 
@@ -151,7 +151,9 @@ static void handle_stack(struct resolver *resolver, const struct stack_header *r
 		return;
 	image = record->image;
 	if (g_hash_table_contains(resolver->namer.pythons, GSIZE_TO_POINTER(image))) {
-		/* Native frames can be named only now: libraries are read after an image is added.
+		/*
+		 * Native frames had to wait for the libraries, which are read after the image is
+		 * added.
 		 */
 		define_waiting(resolver, &image);
 	} else if ((record->python_count || record->python_end) &&

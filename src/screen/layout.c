@@ -157,8 +157,9 @@ static void draw_overview(struct dashboard *dashboard, struct area area)
 	ranking_lines +=
 		MAX(area.height - ranking_lines - (int)dashboard->listing->len - 1, 0) & ~3;
 	unused = share_lines(dashboard, ranking_lines, heights);
-	/* Unless threads need them, unused lines stay below, so that the first heading does not
-	 * move. */
+	/*
+	 * Unused lines stay at the bottom unless threads need them, so that headings do not move.
+	 */
 	if ((int)dashboard->listing->len < area.height - ranking_lines)
 		take_bottom(&area, unused);
 	for (int ranking = RANKING_COUNT; ranking--;)

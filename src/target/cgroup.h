@@ -5,8 +5,7 @@
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
 
-/* In the v1 hierarchy that has this controller, or else in v2. nullptr if there is none. Free it.
- */
+/* In the v1 hierarchy with this controller, or else in v2; nullptr if neither. Free it. */
 char *cgroup_directory(int pid, const char *controller);
 
 /* The number after `label` in a cgroup's file; 0 for "max", -1 and a file that is missing. */

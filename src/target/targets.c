@@ -236,7 +236,7 @@ static int resolve_cgroup(const char *name, __u64 *id)
 			 name);
 }
 
-bool targets_name(const struct targets *targets, int pid)
+bool targets_include_pid(const struct targets *targets, int pid)
 {
 	for (unsigned i = 0; targets->pids && i < targets->pids->len; i++)
 		if (g_array_index(targets->pids, int, i) == pid)

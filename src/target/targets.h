@@ -19,19 +19,17 @@ struct targets {
 /* Fills in the settings that select the targets. Reports its own failures. */
 int targets_resolve(const struct targets *targets, struct settings *settings);
 
-/* Fills in `pids` from `name`, and lists them. Reports its own failures: -EINVAL for the pattern.
- */
+/* Fills in `pids` from `name`, and lists them. Reports failures: -EINVAL for a bad pattern. */
 int targets_match_name(struct targets *targets);
 
 /* Whether `pid` is a live user process, rather than a thread, a zombie or a kernel thread. */
 bool targets_is_process(int pid);
 bool targets_have_same_name(int pid, int other_pid);
 
-/* Whether -p named this process. */
-bool targets_name(const struct targets *targets, int pid);
+/* Whether -p or --name chose this process. */
+bool targets_include_pid(const struct targets *targets, int pid);
 
-/* Takes a directory, or a name as /proc/PID/cgroup gives it. Free the result; nullptr if there is
- * none. */
+/* Takes a directory, or a name from /proc/PID/cgroup. Free the result; nullptr if none exists. */
 char *targets_cgroup_directory(const char *name);
 
 /* Why a process could not be read, with the remedy. The second reports it, and returns `error`. */

@@ -167,7 +167,7 @@ static uint64_t highest_valid(const struct field *field)
 {
 	if (field->is_signed)
 		return (uint64_t)INT32_MIN;
-	return field->kind < FIELD_STRING ? field->most : 1;
+	return field->kind < FIELD_STRING ? field->max : 1;
 }
 
 static void test_each_field_comes_back_and_is_refused_past_its_range(void **state)
