@@ -9,10 +9,10 @@
 struct output;
 
 /* A descriptor, a character device or a FIFO is written in place, through base/write_queue.h. */
-int output_open(const char *path, struct output **output);
+[[nodiscard]] int output_open(const char *path, struct output **output);
 
 /* An O_PATH descriptor of a directory, reached with the same care as a file's; or an errno. */
-int output_open_directory(const char *path);
+[[nodiscard]] int output_open_directory(const char *path);
 
 /* The descriptor that "-", /dev/stdout, /dev/stderr or /dev/fd/N stands for; else -1. */
 int output_descriptor(const char *path);
@@ -30,10 +30,10 @@ bool output_has_failed(const struct output *output);
 FILE *output_stream(struct output *output);
 
 /* Once only. On failure, a file that had the name before is untouched. */
-int output_commit(struct output *output);
+[[nodiscard]] int output_commit(struct output *output);
 
 /* The same, but without waiting for a pipe's reader. */
-int output_commit_queued(struct output *output);
+[[nodiscard]] int output_commit_queued(struct output *output);
 
 /* Discards the file unless it was committed. */
 void output_free(struct output *output);

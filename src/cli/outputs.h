@@ -27,7 +27,7 @@ const struct format *outputs_stdout_format(const struct outputs *outputs);
 bool outputs_overwrite(const struct outputs *outputs, const char *path);
 
 /* Opens the files, so that a bad path fails before any work. Reports its own failures. */
-int outputs_open(struct outputs *outputs);
+[[nodiscard]] int outputs_open(struct outputs *outputs);
 
 /* Adds what the open files need to what a session is asked for. */
 void outputs_ask_session(struct outputs *outputs, struct session_options *options);
@@ -44,8 +44,8 @@ void outputs_add_span(void *outputs, const struct span *span);
 bool outputs_have_all_failed(const struct outputs *outputs);
 
 /* Makes the diagnosis if a file needs one and `diagnosis` is nullptr. Reports its own failures. */
-int outputs_write(struct outputs *outputs, const struct profile *profile,
-		  const struct diagnosis *diagnosis);
+[[nodiscard]] int outputs_write(struct outputs *outputs, const struct profile *profile,
+				const struct diagnosis *diagnosis);
 
 void outputs_clear(struct outputs *outputs);
 

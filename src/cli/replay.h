@@ -8,4 +8,4 @@
  * "-" is stdin. `outputs` may be nullptr; if not, it is given what its open files need. The window
  * always has a profile. Reports its own failures, and what a cut file lacks.
  */
-int replay_file(const char *path, struct outputs *outputs, struct window *window);
+[[nodiscard]] int replay_file(const char *path, struct outputs *outputs, struct window *window);

@@ -12,8 +12,8 @@ bool run_until(struct session *session, uint64_t deadline_ns);
 typedef int run_window_fn(const struct window *window, void *context);
 
 /* Hands over at most `count` windows, one every `interval_ns`; if that is 0, one at the end. */
-int run_windows(struct session *session, uint64_t duration_ns, uint64_t interval_ns, uint64_t count,
-		run_window_fn *take, void *context);
+[[nodiscard]] int run_windows(struct session *session, uint64_t duration_ns, uint64_t interval_ns,
+			      uint64_t count, run_window_fn *take, void *context);
 
 /* Whether stdout's reader is so far behind that the event loop should print no more for now. */
 bool run_output_is_full(void);

@@ -10,5 +10,5 @@
 extern const struct argp_child saving_argp_children[];
 
 /* Leaves `flight` nullptr without --save. Call it before the session starts. Reports failures. */
-int saving_start(const struct flight_options *options, struct session_options *session,
-		 struct flight **flight);
+[[nodiscard]] int saving_start(const struct flight_options *options,
+			       struct session_options *session, struct flight **flight);

@@ -17,7 +17,7 @@ struct verdict {
 extern const struct argp_child verdict_argp_children[];
 
 /* Reports its own failures. */
-int verdict_give(struct verdict *verdict, const struct profile *profile);
+[[nodiscard]] int verdict_give(struct verdict *verdict, const struct profile *profile);
 
 /* The exit status, given that of the run itself, which wins if it is a failure. */
 int verdict_status(const struct verdict *verdict, int status);

@@ -4,4 +4,5 @@
 #include "live/tracer.h"
 
 /* `command_pid` is that of a launched command, or 0. Reports its own failures. */
-int announce_tracing(const struct tracer *tracer, struct python_finder *finder, int command_pid);
+[[nodiscard]] int announce_tracing(const struct tracer *tracer, struct python_finder *finder,
+				   int command_pid);

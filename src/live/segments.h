@@ -22,4 +22,4 @@ uint64_t segments_due_ns(const struct segments *segments, const struct tracer *t
  * Needs a snapshot as of `end_ns`. Forgets the threads that have exited by then. Reports its own
  * failures.
  */
-int segments_end(struct segments *segments, struct tracer *tracer, uint64_t end_ns);
+[[nodiscard]] int segments_end(struct segments *segments, struct tracer *tracer, uint64_t end_ns);

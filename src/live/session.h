@@ -11,7 +11,7 @@ struct session;
  * Prints the "Tracing" line once the probes are live. Reports its own failures, after which too
  * session_finish() must be called.
  */
-int session_start(const struct session_options *options, struct session **session);
+[[nodiscard]] int session_start(const struct session_options *options, struct session **session);
 
 /* Takes every probe away, ahead of slow work on the last window. */
 void session_detach(struct session *session);
@@ -33,7 +33,7 @@ enum session_wake {
 enum session_wake session_wait(struct session *session, uint64_t deadline_ns, int input_fd);
 
 /* Takes all that happened since the last window. None can follow the `last`. Reports failures. */
-int session_take(struct session *session, bool last, struct window *window);
+[[nodiscard]] int session_take(struct session *session, bool last, struct window *window);
 
 /* The stacks that the next window will own. */
 const struct stack_table *session_window_stacks(const struct session *session);

@@ -10,7 +10,7 @@ struct snapshots {
 };
 
 /* Reports its own failures. */
-int snapshots_take(struct snapshots *snapshots, struct tracer *tracer, uint64_t now);
+[[nodiscard]] int snapshots_take(struct snapshots *snapshots, struct tracer *tracer, uint64_t now);
 
 /* Whether one is needed ahead of the segment's end. */
 bool snapshots_are_due(const struct snapshots *snapshots, const struct tracer *tracer,

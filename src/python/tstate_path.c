@@ -58,9 +58,9 @@ static struct occurrences search_block(const struct python *python, uint64_t blo
 	size_t first = MIN(count * sizeof(*words), sizeof(words) - block % sizeof(words));
 
 	/* The range is within two pages, of which either may be unmapped. */
-	process_read(python->process, block, words, first);
-	process_read(python->process, block + first, (char *)words + first,
-		     count * sizeof(*words) - first);
+	(void)process_read(python->process, block, words, first);
+	(void)process_read(python->process, block + first, (char *)words + first,
+			   count * sizeof(*words) - first);
 	for (int i = 0; i < count && found.count < MAX_OCCURRENCES; i++)
 		if (words[i] == tstate)
 			found.offsets[found.count++] = i * (int)sizeof(*words);

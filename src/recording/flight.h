@@ -12,7 +12,7 @@ struct flight_options {
 struct flight;
 
 /* Fails, and says why, if the directory cannot be written. */
-int flight_new(const struct flight_options *options, struct flight **flight);
+[[nodiscard]] int flight_new(const struct flight_options *options, struct flight **flight);
 void flight_free(struct flight *flight);
 
 /* A trace_event_fn. For a moment after a save, it adds each segment to that file. */

@@ -15,7 +15,7 @@ struct file_header {
 	uint32_t version;
 };
 
-enum block_kind {
+enum block_kind : uint32_t {
 	BLOCK_WITHIN_SEGMENT = 1,
 	BLOCK_ENDS_SEGMENT,
 	BLOCK_ENDS_FILE, /* empty; a file without it was cut short */
@@ -23,11 +23,13 @@ enum block_kind {
 
 /* A zlib stream follows, which holds one Block message. */
 struct block_header {
-	uint32_t kind;
+	enum block_kind kind;
 	uint32_t packed_size;
 	uint32_t size; /* once inflated */
 	uint32_t crc;  /* CRC-32 of the three before it, which tells a damaged size from a cut */
 };
+
+static_assert(sizeof(struct file_header) == 16 && sizeof(struct block_header) == 16);
 
 /* What the reader refuses to go beyond, and the writer keeps within. */
 enum {

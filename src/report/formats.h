@@ -35,5 +35,5 @@ char *formats_list_names(void);
 char *formats_list_suffixes(void);
 
 /* Calls the format's writer, through gzip if `path` asks for it. */
-int format_write(const struct format *format, const char *path, FILE *out,
-		 const struct results *results);
+[[nodiscard]] int format_write(const struct format *format, const char *path, FILE *out,
+			       const struct results *results);

@@ -2,6 +2,7 @@
 
 #include <elfutils/libdwelf.h>
 #include <errno.h>
+#include <stdckdint.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -336,8 +337,8 @@ static bool has_modest_notes(Elf *elf)
 	for (; section; section = elf_nextscn(elf, section)) {
 		const Elf64_Shdr *header = elf64_getshdr(section);
 
-		if (!header || (header->sh_type == SHT_NOTE &&
-				__builtin_sub_overflow(room, header->sh_size, &room)))
+		if (!header ||
+		    (header->sh_type == SHT_NOTE && ckd_sub(&room, room, header->sh_size)))
 			return false;
 	}
 	return true;

@@ -14,9 +14,9 @@ struct elf_range {
 };
 
 /* Takes over `fd`, also on failure. -ENOEXEC if it is not such a file. */
-int elf_file_open(int fd, struct elf_file **file);
-int elf_file_open_mapping(const struct process *process, const struct mapping *mapping,
-			  struct elf_file **file);
+[[nodiscard]] int elf_file_open(int fd, struct elf_file **file);
+[[nodiscard]] int elf_file_open_mapping(const struct process *process,
+					const struct mapping *mapping, struct elf_file **file);
 void elf_file_close(struct elf_file *file);
 
 /* Both still belong to `file`. The handle is nullptr if libelf rejects the section headers. */
@@ -35,7 +35,8 @@ int elf_file_address_to_offset(const struct elf_file *file, uint64_t address, ui
 int elf_file_load_bias(const struct elf_file *file, const struct mapping *mapping, uint64_t *bias);
 
 /* Reads all of `size` bytes at an address, or fails. */
-int elf_file_read(const struct elf_file *file, uint64_t address, void *buffer, size_t size);
+[[nodiscard]] int elf_file_read(const struct elf_file *file, uint64_t address, void *buffer,
+				size_t size);
 
 /* The default version of a symbol that the file exports. Needs no section headers. */
 int elf_file_dynamic_symbol(const struct elf_file *file, const char *name,

@@ -20,8 +20,8 @@ struct launch {
 };
 
 /* Both report their own failures. */
-int launch_prepare(struct launch *launch, char **command);
-int launch_release(struct launch *launch);
+[[nodiscard]] int launch_prepare(struct launch *launch, char **command);
+[[nodiscard]] int launch_release(struct launch *launch);
 
 /* Returns whether the command has exited. */
 bool launch_reap(struct launch *launch);

@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <linux/kcmp.h>
 #include <linux/openat2.h>
+#include <stdckdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -143,8 +144,9 @@ bool process_shares_memory(int pid, int other_pid)
 int process_read(const struct process *process, uint64_t address, void *buffer, size_t size)
 {
 	ssize_t count;
+	off_t end;
 
-	if (size > INT64_MAX || address > INT64_MAX - size)
+	if (ckd_add(&end, address, size))
 		return -EFAULT;
 	count = pread(process->memory, buffer, size, (off_t)address);
 	if (count == (ssize_t)size)

@@ -22,7 +22,7 @@ struct mapping {
  * `pid` is in the tracer's namespace. After the process execs or exits, reads fail: they never
  * reach another program. Nothing here prints; failures are negative errnos.
  */
-int process_open(int pid, struct process **process);
+[[nodiscard]] int process_open(int pid, struct process **process);
 struct process *process_ref(struct process *process);
 void process_unref(struct process *process);
 int process_pid(const struct process *process);
@@ -34,7 +34,8 @@ bool process_shares_memory(int pid, int other_pid);
 bool process_is_gone(const struct process *process);
 
 /* Reads all of `size` bytes, or fails: -ESRCH once the image is gone, otherwise -EFAULT. */
-int process_read(const struct process *process, uint64_t address, void *buffer, size_t size);
+[[nodiscard]] int process_read(const struct process *process, uint64_t address, void *buffer,
+			       size_t size);
 
 /* struct mapping in address order, or nullptr with errno set. */
 GArray *process_mappings(const struct process *process);

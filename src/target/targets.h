@@ -17,10 +17,10 @@ struct targets {
 };
 
 /* Fills in the settings that select the targets. Reports its own failures. */
-int targets_resolve(const struct targets *targets, struct settings *settings);
+[[nodiscard]] int targets_resolve(const struct targets *targets, struct settings *settings);
 
 /* Fills in `pids` from `name`, and lists them. Reports failures: -EINVAL for a bad pattern. */
-int targets_match_name(struct targets *targets);
+[[nodiscard]] int targets_match_name(struct targets *targets);
 
 /* Whether `pid` is a live user process, rather than a thread, a zombie or a kernel thread. */
 bool targets_is_process(int pid);
