@@ -139,6 +139,14 @@ static bool turn_reaches(const struct charges *charges, const struct thread_repo
 		       percent, charges->interval_ns);
 }
 
+/* A thread that sleeps with the GIL has long turns too. */
+static bool computes(const struct charges *charges, const struct thread_report *thread)
+{
+	return turn_reaches(charges, thread, COMPUTING_TURN_PERCENT) &&
+	       reaches(thread->state_ns[STATE_ON_CPU] / MAX(thread->gil_waits, 1),
+		       COMPUTING_TURN_PERCENT, charges->interval_ns);
+}
+
 bool gil_charges_in_convoy(const struct charges *charges, const struct thread_report *thread)
 {
 	if (turn_reaches(charges, thread, IO_TURN_PERCENT))
@@ -180,8 +188,7 @@ static void charge_convoy(struct charges *charges)
 		struct profile_row *row = ordinary->pdata[i];
 
 		retakes_ns += row->tags & IN_RETAKES ? row->ns : 0;
-		if (row->tags & IN_RETAKES ||
-		    turn_reaches(charges, row->thread, COMPUTING_TURN_PERCENT)) {
+		if (row->tags & IN_RETAKES || computes(charges, row->thread)) {
 			computing_ns += row->ns;
 			g_ptr_array_add(charges->blamed[FINDING_CONVOY], row);
 		}

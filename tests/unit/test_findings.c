@@ -453,6 +453,16 @@ static void a_blocking_holder_does_not_hide_the_turns_in_between(void **state)
 		"cpu-starved sum 6000, blocked-holding doze 5000, cpu-bound-threads sum 2000");
 }
 
+static void a_thread_that_sleeps_with_the_gil_leads_no_convoy(void **state)
+{
+	struct thread_report *holder = worker(*state, "poll", 100, 50, 200);
+
+	worker(*state, "serve", 100, 7200, 1600);
+	blame(*state, holder, "poll", IN_BLOCKED_HOLD, 6500);
+	blame(*state, holder, "poll", IN_HOLD, 700);
+	assert_findings(*state, "blocked-holding poll 6500");
+}
+
 static void sampled_stops_are_admitted(void **state)
 {
 	struct case_file *file = *state;
@@ -501,6 +511,7 @@ int main(void)
 		TEST(a_lack_of_cpu_has_a_cause),
 		TEST(busy_neighbours_hide_nothing),
 		TEST(a_blocking_holder_does_not_hide_the_turns_in_between),
+		TEST(a_thread_that_sleeps_with_the_gil_leads_no_convoy),
 		TEST(sampled_stops_are_admitted),
 	};
 
