@@ -52,7 +52,7 @@ static int locate_by_segment(const struct elf_file *file, struct elf_range *rang
 	if (!segment || elf_file_read(file, segment->p_vaddr, header, sizeof(header)))
 		return -ENOENT;
 	range->address = read_pointer(&cursor, header[1], segment->p_vaddr + 4);
-	range->size = MAX_BYTES;
+	range->size = MIN(elf_file_bytes_from(file, range->address), MAX_BYTES);
 	return cursor.failed ? -ENOENT : 0;
 }
 

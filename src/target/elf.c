@@ -138,17 +138,32 @@ struct elf_range elf_file_zeroed_range(const struct elf_file *file)
 	return largest;
 }
 
-int elf_file_address_to_offset(const struct elf_file *file, uint64_t address, uint64_t *offset)
+static const Elf64_Phdr *segment_holding(const struct elf_file *file, uint64_t address)
 {
 	for (int i = 0; i < file->header.e_phnum; i++) {
 		const Elf64_Phdr *segment = &file->segments[i];
 
-		if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz) {
-			*offset = address - segment->p_vaddr + segment->p_offset;
-			return 0;
-		}
+		if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz)
+			return segment;
 	}
-	return -ENOENT;
+	return nullptr;
+}
+
+int elf_file_address_to_offset(const struct elf_file *file, uint64_t address, uint64_t *offset)
+{
+	const Elf64_Phdr *segment = segment_holding(file, address);
+
+	if (!segment)
+		return -ENOENT;
+	*offset = address - segment->p_vaddr + segment->p_offset;
+	return 0;
+}
+
+uint64_t elf_file_bytes_from(const struct elf_file *file, uint64_t address)
+{
+	const Elf64_Phdr *segment = segment_holding(file, address);
+
+	return segment ? segment->p_filesz - (address - segment->p_vaddr) : 0;
 }
 
 int elf_file_load_bias(const struct elf_file *file, const struct mapping *mapping, uint64_t *bias)

@@ -31,6 +31,9 @@ struct elf_range elf_file_zeroed_range(const struct elf_file *file);
 
 int elf_file_address_to_offset(const struct elf_file *file, uint64_t address, uint64_t *offset);
 
+/* From an address to the end of what the file has of its segment; 0 if it is in none. */
+uint64_t elf_file_bytes_from(const struct elf_file *file, uint64_t address);
+
 /* What was added to the file's addresses in a process that has this mapping of it. */
 int elf_file_load_bias(const struct elf_file *file, const struct mapping *mapping, uint64_t *bias);
 

@@ -13,6 +13,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/memory.h"
 #include "native/cfi.h"
 #include "native/prologue.h"
 #include "native/table.h"
@@ -131,8 +132,20 @@ static void needs_no_section_headers(void **state)
 	((Elf64_Ehdr *)bytes)->e_shnum = 0;
 	file = file_from(bytes, size);
 	table = table_build(file);
+	assert_non_null(table);
 	assert_true(table->len > 5000);
 	elf_file_close(file);
+}
+
+/* The cap stays on from here, so this test comes last. */
+static void a_small_file_without_sections_fits_under_the_memory_cap(void **state)
+{
+	void *pages = mmap(nullptr, MEMORY_CAP_BYTES / 2, PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+
+	memory_enforce_cap();
+	needs_no_section_headers(state);
+	munmap(pages, MEMORY_CAP_BYTES / 2);
 }
 
 struct rows {
@@ -261,6 +274,7 @@ int main(void)
 		cmocka_unit_test(has_no_rule_from_damage_on),
 		cmocka_unit_test(infers_the_frame_of_a_blas_kernel),
 		cmocka_unit_test(infers_nothing_when_the_stack_moves_later),
+		cmocka_unit_test(a_small_file_without_sections_fits_under_the_memory_cap),
 	};
 
 	return cmocka_run_group_tests(tests, nullptr, nullptr);
