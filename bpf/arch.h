@@ -137,7 +137,7 @@ static __always_inline struct syscall task_syscall_in(struct task_struct *task,
 {
 	struct syscall call = registers_syscall(registers);
 
-	if (call.number == SYSCALL_RESTART)
+	if (unlikely(call.number == SYSCALL_RESTART))
 		call.number = syscall_being_restarted(
 			call.first, call.second,
 			(__u64)BPF_CORE_READ(task, restart_block.futex.uaddr),

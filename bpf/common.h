@@ -10,6 +10,15 @@
 
 #define PF_EXITING 0x4
 
+/*
+ * The target's code evicts the programs from the CPU's caches between two switches. So rare cases
+ * are marked, which keeps the usual path in one piece.
+ */
+#ifndef unlikely /* newer libbpf has these */
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+#endif
+
 #define READ_ONCE(variable) (*(const volatile typeof(variable) *)&(variable))
 
 /* The unit tests compile this code for the host, and change the settings as they go. */

@@ -43,12 +43,8 @@ int on_schedule_return(void *ctx)
 SEC("tp_btf/sched_waking")
 int BPF_PROG(on_waking, struct task_struct *task)
 {
-	struct thread *sleeper = may_be_traced(task) ? thread_of(task) : nullptr;
-
-	if (!sleeper || frozen)
-		return 0;
-	waking_record_waker(ctx, sleeper);
-	waking_record_drop(ctx, sleeper);
+	if (may_be_traced(task) && !frozen)
+		waking_record(ctx, task);
 	return 0;
 }
 

@@ -3,9 +3,9 @@
 
 #include "abi/types.h"
 
-#define BUDGET_READS_PER_MS 64ULL
+#define BUDGET_READS_PER_MS 48ULL
 /* A burst may spend this much more before any stop is sampled. */
-#define BUDGET_BURST_READS (4000 * BUDGET_READS_PER_MS)
+#define BUDGET_BURST_READS (5000 * BUDGET_READS_PER_MS)
 
 /* The hook that runs in a thread as it gets the CPU back. Without one, every stop is walked. */
 enum resume_hook {

@@ -155,6 +155,19 @@ struct weight_key {
 	__u8 sampled; /* of timer samples, and not of stops */
 };
 
+static inline struct weight_key cycle_weight_key(const struct cycle *cycle)
+{
+	return (struct weight_key){
+		.thread = cycle->thread,
+		.stack = cycle->stack,
+		.resource = cycle->resource,
+		.waker = cycle->waker,
+		.waker_stack = cycle->waker_stack,
+		.tags = cycle->tags,
+		.activity = cycle->activity,
+	};
+}
+
 struct weight {
 	__u64 state_ns[STATE_COUNT]; /* of stops */
 	__u64 blame; /* of stops, the nanoseconds that others waited; of samples, the waiters */

@@ -43,14 +43,11 @@ static __always_inline __u64 blame_owed(const struct gil_record *gil, __u64 now)
 }
 
 /* If another CPU changes charged_ns first, this takes nothing and the next collection the rest. */
-__noinline __u64 blame_collect(struct gil_record *gil, __u64 now)
+static __always_inline __u64 blame_collect(struct gil_record *gil, __u64 now)
 {
-	__u64 charged, owed;
+	__u64 charged = READ_ONCE(gil->charged_ns);
+	__u64 owed = sub_saturating(blame_waited(gil, now), charged);
 
-	if (!gil)
-		return 0;
-	charged = READ_ONCE(gil->charged_ns);
-	owed = sub_saturating(blame_waited(gil, now), charged);
 	if (owed &&
 	    __sync_val_compare_and_swap(&gil->charged_ns, charged, charged + owed) != charged)
 		return 0;
@@ -189,10 +186,34 @@ static __always_inline void blame_offer_stack(struct thread *thread, const struc
 static __always_inline __u32 blame_gc(const struct thread *thread, struct gil_record *gil)
 {
 	if (!(__u32)user_word(thread->gc_flag)) {
-		gil->collector = 0;
+		if (unlikely(gil->collector))
+			gil->collector = 0;
 		return 0;
 	}
 	return !gil->collector || gil->collector == thread->record.identity.key ? IN_GC : 0;
+}
+
+#define COLLECTOR_UNKNOWN 1 /* no thread's key */
+#define ALWAYS_CHECKED_HOLD_NS (200 * NS_PER_US)
+#define SPOT_CHECK_BITS 4
+
+/*
+ * Notes a thread that drops the GIL during a collection. Few programs do, and reading the flag is
+ * the dearest part of a drop. So over the budget, short holds get only spot checks until one drop
+ * is found. An unchecked drop may have come before that one, so its collection is then nobody's.
+ */
+static __always_inline void blame_find_collector(const struct thread *thread,
+						 struct gil_record *gil, __u64 held_ns)
+{
+	bool spot_checks = thread->draw.threshold_ns && !gil->drops_in_collections;
+
+	if (spot_checks && held_ns < ALWAYS_CHECKED_HOLD_NS &&
+	    thread->draw.random >> (64 - SPOT_CHECK_BITS))
+		return;
+	if (unlikely(thread->gc_flag && blame_gc(thread, gil))) {
+		gil->collector = spot_checks ? COLLECTOR_UNKNOWN : thread->record.identity.key;
+		gil->drops_in_collections = true;
+	}
 }
 
 /* Collects the blame for the hold that ends now, and says from when to when it had waiters. */
@@ -216,86 +237,86 @@ static __always_inline struct ended_hold blame_end_hold(struct gil_record *gil, 
 	return hold;
 }
 
-/* Charges an ended hold to its thread. `stack` stands in if the hold was too short to sample. */
-__noinline int blame_take(struct thread *thread, struct gil_record *gil,
-			  const struct ended_hold *hold, __u64 stack)
+/* Draws a hold that made others wait. `stack` stands in if the hold was too short to sample. */
+__noinline int blame_send_hold(const struct thread *thread, const struct ended_hold *hold,
+			       __u64 stack)
 {
-	struct blocker *blocker;
+	bool sampled;
 
-	if (!thread || !gil || !hold)
+	if (!thread || !hold || hold->since_ns >= hold->until_ns ||
+	    !span_is_wanted(thread, hold->until_ns - hold->since_ns))
 		return 0;
-	blocker = &thread->blocker;
-	thread->record.totals.running_blame_ns += hold->blame_ns;
-	if (hold->blame_ns || blocker->caused_waiting) {
-		bool sampled = blocker->seen_ns >= hold->since_ns;
-
-		/* If another thread ended the hold, the GC flag may be the next holder's by now. */
-		if (!hold->holder && thread->gc_flag && blame_gc(thread, gil))
-			gil->collector = thread->record.identity.key;
-		if (span_is_wanted(thread, hold->until_ns - hold->since_ns) &&
-		    hold->since_ns < hold->until_ns)
-			send_span(thread, SPAN_GIL_BLOCKER, hold->since_ns, hold->until_ns,
-				  sampled ? blocker->stack : stack, sampled ? blocker->tags : 0);
-	}
-	*blocker = (struct blocker){};
+	sampled = thread->blocker.seen_ns >= hold->since_ns;
+	send_span(thread, SPAN_GIL_BLOCKER, hold->since_ns, hold->until_ns,
+		  sampled ? thread->blocker.stack : stack, sampled ? thread->blocker.tags : 0);
 	return 0;
+}
+
+/* Charges an ended hold to its thread. Returns whether it made others wait. */
+static __always_inline bool blame_take(struct thread *thread, const struct ended_hold *hold,
+				       __u64 stack)
+{
+	bool caused_waiting = hold->blame_ns || thread->blocker.caused_waiting;
+
+	thread->record.totals.running_blame_ns += hold->blame_ns;
+	if (settings.timeline && caused_waiting)
+		blame_send_hold(thread, hold, stack);
+	thread->blocker = (struct blocker){};
+	return caused_waiting;
 }
 
 static __always_inline void blame_drop(struct thread *thread, struct gil_record *gil, __u64 stack,
 				       __u64 now)
 {
+	__u64 held_ns = now - gil->hold_since_ns;
 	struct ended_hold hold = blame_end_hold(gil, now);
 
 	gil->seen_holder = 0;
 	gil->free = true;
-	blame_take(thread, gil, &hold, stack);
+	if (blame_take(thread, &hold, stack))
+		blame_find_collector(thread, gil, held_ns);
 }
 
 /*
  * A drop wakes nobody if the next holder is awake already, and so goes unseen. The first thread to
  * see a new holder sets the old one's blame aside in `ended`, or the new holder would collect it.
  */
-__noinline int blame_notice_holder(struct gil_record *gil, __u64 holder, __u64 now)
+static __always_inline void blame_notice_holder(struct gil_record *gil, __u64 holder, __u64 now)
 {
-	__u64 previous = gil ? gil->seen_holder : 0;
+	__u64 previous = gil->seen_holder;
 	struct ended_hold *hold;
 
-	if (!gil || !previous || previous == holder ||
+	if (!previous || previous == holder ||
 	    __sync_val_compare_and_swap(&gil->seen_holder, previous, 0) != previous)
-		return 0;
+		return;
 	hold = gil->ended[0].since_ns <= gil->ended[1].since_ns ? &gil->ended[0] : &gil->ended[1];
 	*hold = blame_end_hold(gil, now);
 	order_accesses();
 	hold->holder = previous;
-	return 0;
 }
 
-static __always_inline void blame_take_ended(struct thread *thread, struct gil_record *gil,
-					     struct ended_hold *hold, __u64 stack)
+static __always_inline void blame_take_ended(struct thread *thread, struct ended_hold *hold,
+					     __u64 stack)
 {
 	if (!hold->holder || hold->holder != thread->tstate)
 		return;
 	order_accesses();
-	blame_take(thread, gil, hold, stack);
+	blame_take(thread, hold, stack);
 	*hold = (struct ended_hold){};
 }
 
-/* Updates the record with what the current thread read from the GIL. Returns whether it holds it.
- */
-__noinline int blame_observe(struct thread *thread, struct gil_record *gil,
-			     const struct gil_view *view, __u64 stack)
+/* Updates the record with what the current thread read. Returns whether it holds the GIL. */
+static __always_inline bool blame_observe(struct thread *thread, struct gil_record *gil,
+					  const struct gil_view *view, __u64 stack)
 {
-	bool holds, stale;
-
-	if (!thread || !gil || !view)
-		return false;
-	holds = gil_is_held_by(&view->head, thread->tstate);
+	bool holds = gil_is_held_by(&view->head, thread->tstate);
 	/* Another CPU may have seen a hand-over since this thread's read. */
-	stale = view->now < gil->hold_since_ns && !holds;
-	if (!stale && gil->seen_holder && gil->seen_holder != view->head.last_holder)
+	bool stale = view->now < gil->hold_since_ns && !holds;
+
+	if (!stale)
 		blame_notice_holder(gil, view->head.last_holder, view->now);
-	blame_take_ended(thread, gil, &gil->ended[0], stack);
-	blame_take_ended(thread, gil, &gil->ended[1], stack);
+	blame_take_ended(thread, &gil->ended[0], stack);
+	blame_take_ended(thread, &gil->ended[1], stack);
 	if (stale)
 		return false;
 

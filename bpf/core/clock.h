@@ -58,7 +58,8 @@ static __always_inline void clock_add_totals(struct thread *thread, const struct
 
 	for (int state = 0; state < STATE_COUNT; state++)
 		totals->state_ns[state] += cycle->state_ns[state];
-	if (settings.sleep_reasons || thread->clock.stopped)
+	if (settings.sleep_reasons ? thread->clock.off_state == STATE_SLEEP
+				   : unlikely(thread->clock.stopped))
 		totals->counters[sleep_counter(clock_sleep_reason(&thread->clock))] +=
 			cycle->state_ns[STATE_SLEEP];
 }
@@ -69,7 +70,7 @@ static __always_inline void clock_count_off_interval(struct thread *thread, __u6
 	const struct thread_clock *clock = &thread->clock;
 	__u64 off = sub_saturating(clock->in_ns, clock->out_ns);
 
-	if (!clock->out_seen)
+	if (unlikely(!clock->out_seen))
 		return;
 	histogram_record(&thread->record, HISTOGRAM_OFF_CPU, off);
 	histogram_record(&thread->record, HISTOGRAM_RUN_QUEUE, min_u64(queued_ns, off));

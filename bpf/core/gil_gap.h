@@ -40,6 +40,6 @@ __noinline int gap_count(struct thread *thread, const struct python_process *pyt
 static __always_inline void gap_end(struct task_struct *task, struct thread *thread,
 				    const struct cycle *cycle)
 {
-	if (thread->clock.gil_gap)
+	if (unlikely(thread->clock.gil_gap))
 		gap_count(thread, python_of(task, thread), cycle->state_ns[STATE_SLEEP]);
 }

@@ -99,28 +99,32 @@ static __always_inline void wait_describe(const struct thread *thread, __u64 sta
 	stall->end_ns = end_ns;
 }
 
-__noinline int wait_close(struct thread *thread, __u64 end_ns)
+/* Tells user space of a wait that has ended, if it is long enough to be wanted. */
+__noinline int wait_report(struct thread *thread, __u64 start_ns, __u64 length)
 {
-	__u64 start_ns, length;
-
 	if (!thread)
 		return 0;
-	start_ns = thread->wait.start_ns;
-	thread->wait.start_ns = 0;
-	if (!start_ns) /* a switch closed it in the middle of a uprobe */
-		return 0;
-	length = sub_saturating(end_ns, start_ns);
-	wait_count(thread, length);
 	if (span_is_wanted(thread, length))
 		send_span(thread, SPAN_GIL_WAIT, start_ns, start_ns + length, thread->stall.stack,
 			  0);
 	if (settings.stall_ns && length >= settings.stall_ns) {
-		wait_describe(thread, start_ns, end_ns, &thread->stall);
+		wait_describe(thread, start_ns, start_ns + length, &thread->stall);
 		send_now(&thread->stall, sizeof(thread->stall), LOSS_EVENTS);
 	}
-	if (settings.timeline || settings.stall_ns)
-		thread->stall = (struct stall){};
+	thread->stall = (struct stall){};
 	return 0;
+}
+
+static __always_inline void wait_close(struct thread *thread, __u64 end_ns)
+{
+	__u64 start_ns = thread->wait.start_ns, length = sub_saturating(end_ns, start_ns);
+
+	thread->wait.start_ns = 0;
+	if (unlikely(!start_ns)) /* a switch closed it in the middle of a uprobe */
+		return;
+	wait_count(thread, length);
+	if (settings.timeline || settings.stall_ns)
+		wait_report(thread, start_ns, length);
 }
 
 /* At a switch-in. If it ends a long stop, moves an open wait later by the length of that. */
@@ -143,27 +147,39 @@ __noinline int wait_skip_stop(struct thread *thread, __u64 now)
 	return 0;
 }
 
-/* The state machine's step at a switch-out. A wait is open afterwards if the thread is in one. */
-__noinline int wait_step(struct thread *thread, struct gil_view *view)
+/* Logs the hand-over that the thread has read. Returns whether its open wait, if any, is over. */
+static __always_inline bool wait_is_over(struct thread *thread, const struct gil_view *view)
 {
-	struct handover_log *log = thread ? handover_log_of(thread) : nullptr;
+	struct handover_log *log = handover_log_of(thread);
 
-	if (!log || !view)
-		return 0;
+	if (unlikely(!log))
+		return false;
 	handover_record(log, salted_number(thread, view->head.switch_number),
 			view->head.last_holder, view->now);
-	if (thread->wait.start_ns) {
-		bool elsewhere = view->block == BLOCK_NONE && !is_interrupted(view);
+	return thread->wait.start_ns &&
+	       (wait_was_left(thread, view->block, view->now) ||
+		(!view->takes_probed && wait_saw_take(thread, log, &view->head, view->now)) ||
+		(view->block == BLOCK_NONE && !is_interrupted(view)));
+}
 
-		if (wait_was_left(thread, view->block, view->now) ||
-		    (!view->takes_probed && wait_saw_take(thread, log, &view->head, view->now)) ||
-		    elsewhere)
-			wait_close(thread, thread->clock.in_ns);
+/*
+ * The state machine's step at a switch-out, where `was_read` tells whether view->head is filled in.
+ * A wait is open afterwards if the thread is in one.
+ */
+static __always_inline void wait_step(struct thread *thread, struct gil_view *view, bool was_read)
+{
+	bool is_over = was_read ? wait_is_over(thread, view) : thread->wait.start_ns != 0;
+
+	if (is_over) {
+		if (!was_read)
+			handover_claim(thread, view->now);
+		wait_close(thread, thread->clock.in_ns);
 	}
+	if (!was_read)
+		return;
 	view->continues_wait = thread->wait.start_ns != 0;
 	view->same_hold = thread->wait.switch_number == view->head.switch_number;
 	thread->record.switch_interval_us = view->head.interval_us;
 	if (view->block != BLOCK_NONE)
 		wait_record_block(thread, &view->head, view->block, view->futex, view->now);
-	return 0;
 }

@@ -64,11 +64,10 @@ static __always_inline void handover_record(struct handover_log *log, __u32 numb
  * Whether any hand-over since the thread last blocked, up to `latest`, went to it. The search stops
  * at one that was logged before the thread woke. One that nobody logged is taken as the thread's.
  */
-__noinline int handover_went_to(struct thread *thread, struct handover_log *log, __u32 latest,
-				__u64 now)
+static __always_inline bool handover_went_to(struct thread *thread, struct handover_log *log,
+					     __u32 latest, __u64 now)
 {
-	if (!thread || !log)
-		return false;
+#pragma nounroll
 	for (__u32 back = 0; back < HANDOVERS; back++) {
 		__u32 number = latest - back;
 		const struct handover *handover = &log->handovers[number % HANDOVERS];

@@ -145,7 +145,7 @@ static const struct sleep_rule sleep_rules[SLEEP_RULE_COUNT] = {
 /* The reason is ACTIVITY_UNKNOWN for a call that has no rule. */
 static inline struct sleep_rule sleep_rule_of(__u64 syscall)
 {
-	/* clang 19 would test a copy of the number, which leaves the index unbounded on 6.1. */
+	/* clang would test a copy of the number, which leaves the index unbounded on 6.1. */
 	__asm__ volatile("" : "+r"(syscall));
 	return syscall < SLEEP_RULE_COUNT ? sleep_rules[syscall] : (struct sleep_rule){};
 }

@@ -105,28 +105,30 @@ struct thread {
 	__u8 tstate_credit;	/* how many more blocks may use `tstate` without reading it again */
 	__u8 tstate_repeats;	/* how often it has been read and found the same */
 	bool tstate_changes;
-	__u64 reported_waits; /* totals.gil_waits at the last snapshot */
-	/* Without a profile, a usual switch touches no cache line after the record's histograms. */
-	struct thread_record record;
+	struct waiter_account waiter;
+	struct offcpu_context offcpu;
+	struct stop_draw draw;
+	struct blocker blocker;
+	__u64 gc_flag; /* the address of its interpreter's "collecting" flag */
 	__u64 hold_since_ns;
 	__u64 uprobe_ns; /* the last take or drop */
-	__u64 gc_flag;	 /* the address of its interpreter's "collecting" flag */
 	__u64 gc_since_ns;
+	__u64 reported_waits; /* totals.gil_waits at the last snapshot */
+	/* A usual switch touches the above, and the totals and histograms that begin the record. */
+	struct thread_record record;
 	__u64 noticed_mappings_ns;
 	__u64 faults_before;  /* the task's page faults when its tracing began */
 	__u64 sampled_faults; /* the same at its last sample */
 	__u64 interrupt_ns;   /* its CPU's total of interrupt time at clock.in_ns */
 	__u64 gap_futex;      /* the last timed wait made while the process had no python_process */
-	struct waiter_account waiter;
-	struct offcpu_context offcpu;
-	struct stop_draw draw;
-	struct blocker blocker;
 	struct hold_watch watch;
 	struct stall stall;
 	struct loop_watch loop;
 	struct stack_memo memo;
 };
 
+static_assert((TASK_STORAGE_OFFSET + __builtin_offsetof(struct thread, record)) % 64 == 0,
+	      "the totals that every switch adds to share a cache line");
 static_assert(sizeof(struct thread) <= 3900, "task storage allocates at most a page");
 static_assert(sizeof(struct python_process) <= 3900, "task storage allocates at most a page");
 

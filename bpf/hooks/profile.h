@@ -78,15 +78,7 @@ __noinline int profile_weigh_cycle(struct thread *thread, struct cycle *cycle)
 	if (!settings.profile)
 		return 0;
 	event.out_ns = cycle->out_ns;
-	event.key = (struct weight_key){
-		.thread = cycle->thread,
-		.stack = cycle->stack,
-		.resource = cycle->resource,
-		.waker = cycle->waker,
-		.waker_stack = cycle->waker_stack,
-		.tags = cycle->tags,
-		.activity = cycle->activity,
-	};
+	event.key = cycle_weight_key(cycle);
 	event.weight.count = 1;
 	for (int state = STATE_ON_CPU + 1; state < STATE_COUNT; state++)
 		event.weight.state_ns[state] = cycle->state_ns[state];
@@ -99,16 +91,26 @@ __noinline int profile_weigh_cycle(struct thread *thread, struct cycle *cycle)
 	return stack_charge(BUDGET_READS_PER_WEIGHT, cycle->end_ns);
 }
 
-static __always_inline void profile_end_cycle(struct thread *thread, struct cycle *cycle)
+/* `times` has the cycle's instants and states. Most cycles of a busy thread need nothing more. */
+static __always_inline void profile_end_cycle(struct thread *thread, const struct cycle *times)
 {
-	bool sent = settings.timeline && !timeline_sum_cycle(thread, cycle);
+	struct cycle *cycle = &thread->record.open_cycle;
+	bool sent = settings.timeline && !timeline_sum_cycle(thread, times, &cycle->summed);
+	bool weighs = draw_has_weight(&thread->draw);
 
-	if (draw_has_weight(&thread->draw))
-		profile_weigh_cycle(thread, cycle);
-	else if (sent)
-		profile_describe_cycle(thread, cycle);
-	if (sent)
-		timeline_send_cycle(cycle);
+	if (unlikely(weighs || sent)) {
+		cycle->out_ns = times->out_ns;
+		cycle->in_ns = times->in_ns;
+		cycle->end_ns = times->end_ns;
+		for (int state = 0; state < STATE_COUNT; state++)
+			cycle->state_ns[state] = times->state_ns[state];
+		if (weighs)
+			profile_weigh_cycle(thread, cycle);
+		else
+			profile_describe_cycle(thread, cycle);
+		if (sent)
+			timeline_send_cycle(cycle);
+	}
 	thread->offcpu.blame_ns = 0;
 	thread->offcpu.resource = 0;
 	thread->offcpu.sleep_tags = 0;
@@ -177,7 +179,8 @@ __noinline int profile_switch_out(struct thread *thread, struct python_process *
 	if (blame_observe(thread, gil, view, offcpu->stack)) {
 		offcpu->tags = profile_hold_tags(thread) | blame_gc(thread, gil);
 	} else if (thread->clock.off_state == STATE_GIL_WAIT) {
-		if (offcpu->stack != STACK_UNWALKED || !view->continues_wait)
+		if ((settings.timeline || settings.stall_ns) &&
+		    (offcpu->stack != STACK_UNWALKED || !view->continues_wait))
 			thread->stall.stack = offcpu->stack;
 		blame_join_waiters(thread, gil, view->now);
 	} else if (python->runtime.layout.free_threaded && thread->tstate) {
@@ -202,7 +205,7 @@ static __always_inline void profile_switch_in(struct task_struct *task, struct t
 	struct python_process *python;
 	struct gil_record *gil;
 
-	if (!thread->clock.out_seen)
+	if (unlikely(!thread->clock.out_seen))
 		profile_recall_hold(task, thread);
 	if (!thread->waiter.counted && !(offcpu->tags & IN_HOLD))
 		return;

@@ -32,7 +32,7 @@ __noinline int visible_number(__u64 address)
 	for (__u32 level = 0; level <= MAX_PID_NAMESPACE_LEVEL; level++) {
 		struct upid upid;
 
-		/* clang 19 would merge the two limits into one, which 6.1 cannot bound. */
+		/* clang would merge the two limits into one, which 6.1 cannot bound. */
 		barrier_var(levels);
 		if (level > levels)
 			break;

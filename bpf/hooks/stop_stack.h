@@ -36,9 +36,9 @@ static __always_inline bool stop_is_long_hold(const struct gil_record *gil, __u6
 /* The reasons to walk at the switch-out although the budget is spent. None depends on the stop. */
 static __always_inline bool stop_cannot_wait(const struct thread *thread,
 					     struct python_process *python,
-					     const struct gil_view *view, bool preempted)
+					     const struct gil_view *view, __u64 ran_ns,
+					     bool preempted)
 {
-	const struct cycle *ended = &thread->record.open_cycle;
 	const struct gil_record *gil;
 
 	/* Another long sleep is likely, in which NUMA balancing can put the frames out of reach. */
@@ -47,7 +47,7 @@ static __always_inline bool stop_cannot_wait(const struct thread *thread,
 	if (!settings.timeline || !python)
 		return false;
 	gil = gil_record_of(python, thread);
-	return ended->end_ns - ended->in_ns >= walk_budget.threshold_ns ||
+	return ran_ns >= walk_budget.threshold_ns ||
 	       (gil->holder == thread->record.identity.key && stop_is_long_hold(gil, view->now) &&
 		!blame_has_stack(thread, gil));
 }
@@ -62,14 +62,17 @@ static __always_inline bool stop_is_shown(const struct thread *thread,
 	return (kinds ?: STOP_OTHER) & ~settings.unwalked_stops;
 }
 
-/* At a switch-out with `stops`. `python` is nullptr unless the GIL was read. Says to walk now. */
+/*
+ * At a switch-out with `stops`, after a slice of `ran_ns`. `python` is nullptr unless the GIL was
+ * read. Returns whether to walk now.
+ */
 static __always_inline bool stop_begin(struct thread *thread, struct python_process *python,
-				       const struct gil_view *view, bool preempted)
+				       const struct gil_view *view, __u64 ran_ns, bool preempted)
 {
 	__u32 threshold_ns = walk_budget.threshold_ns;
 	bool waits;
 
-	waits = threshold_ns && !stop_cannot_wait(thread, python, view, preempted);
+	waits = threshold_ns && !stop_cannot_wait(thread, python, view, ran_ns, preempted);
 	draw_begin(&thread->draw, threshold_ns, waits);
 	if (settings.unwalked_stops && !stop_is_shown(thread, python, view))
 		thread->offcpu.stack = STACK_NONE;

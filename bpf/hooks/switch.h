@@ -59,10 +59,14 @@ __noinline int switch_find_gil(struct thread *thread, struct python_process *pyt
 	return true;
 }
 
-/* Over the budget a profile uses the cached thread state too, unless it must notice new code. */
-static __always_inline bool is_frugal(void)
+/*
+ * Whether the cached thread state will do without a read. With `stops` that is only over the
+ * budget, and not if the run must notice new code.
+ */
+static __always_inline bool gil_trusts_tstate(const struct thread *thread, bool stops)
 {
-	return walk_budget.threshold_ns && settings.native_frames != NATIVE_ALWAYS;
+	return thread->tstate_credit && !thread->between_gils &&
+	       (!stops || (walk_budget.threshold_ns && settings.native_frames != NATIVE_ALWAYS));
 }
 
 /* Leaves a wait open if the thread is in one. Returns whether the GIL was read. */
@@ -79,7 +83,7 @@ static __always_inline bool switch_gil(struct task_struct *task, struct thread *
 	if (stops)
 		thread->offcpu.syscall = call.number;
 	/* While the cached thread state is good, the usual GIL needs no look-up of the process. */
-	if (thread->tstate_credit && !thread->between_gils && (!stops || (python && is_frugal())) &&
+	if (gil_trusts_tstate(thread, stops) && (!stops || python) &&
 	    (may_block ? gil_contains(thread, call.first) : stops || may_retry)) {
 		thread->tstate_credit--;
 		view->block = may_block ? gil_block_at(thread, call.first) : BLOCK_NONE;
@@ -87,25 +91,19 @@ static __always_inline bool switch_gil(struct task_struct *task, struct thread *
 	} else if (stops || may_block || may_retry) {
 		concerned = switch_find_gil(thread, python, view);
 	}
-	if (concerned && gil_read(thread, &view->head)) {
-		view->takes_probed = takes_are_probed(task, thread);
-		wait_step(thread, view);
-		return true;
-	}
-	if (thread->wait.start_ns) {
-		handover_claim(thread, view->now);
-		wait_close(thread, thread->clock.in_ns);
-	}
-	return false;
+	concerned = concerned && gil_read(thread, &view->head);
+	view->takes_probed = concerned && takes_are_probed(task, thread);
+	wait_step(thread, view, concerned);
+	return concerned;
 }
 
 static __always_inline void switch_in(struct task_struct *task, struct thread *thread, __u64 now,
 				      bool stacks)
 {
-	if (thread->clock.in_ns && thread->clock.out_seen)
+	if (unlikely(thread->clock.in_ns && thread->clock.out_seen))
 		count_loss(LOSS_SWITCHES);
 	clock_switch_in(task, thread, now);
-	if (freezer_may_matter(thread, now)) {
+	if (unlikely(freezer_may_matter(thread, now))) {
 		freezer_apply(thread, python_of(task, thread), now, true);
 		wait_skip_stop(thread, now);
 	}
@@ -129,7 +127,7 @@ __noinline int switch_in_missed(struct thread *thread, __u64 now)
 static __always_inline void switch_in_if_missed(struct task_struct *task, struct thread *thread,
 						__u64 now, bool stacks)
 {
-	if (thread->clock.in_ns)
+	if (likely(thread->clock.in_ns))
 		return;
 	if (stacks)
 		switch_in_missed(thread, now);
@@ -149,10 +147,11 @@ static __always_inline enum thread_state state_after_switch(const struct thread 
  */
 static __always_inline void switch_take_stack(void *ctx, struct task_struct *task,
 					      struct thread *thread, struct python_process *python,
-					      const struct gil_view *view, bool preempted)
+					      const struct gil_view *view, __u64 ran_ns,
+					      bool preempted)
 {
 	if (settings.stops) {
-		if (!stop_begin(thread, python, view, preempted))
+		if (likely(!stop_begin(thread, python, view, ran_ns, preempted)))
 			return;
 		if (thread->draw.threshold_ns && !thread->between_gils)
 			gil_locate(thread, python);
@@ -171,21 +170,20 @@ static __always_inline void switch_out(void *ctx, struct task_struct *task, stru
 	struct gil_view view = {.now = now, .runnable = preempted || task->__state == TASK_RUNNING};
 	bool stops = stacks && settings.stops;
 	struct python_process *python = stops ? python_of(task, thread) : nullptr;
-	/* The stack walkers need the BPF stack; without them, a local stays in registers. */
-	struct cycle local = {}, *cycle = stacks ? &thread->record.open_cycle : &local;
+	struct cycle cycle = {}; /* stays in registers */
 
 	view.stopped = !view.runnable && task_is_stopped(task);
 	thread->sequence++;
 	order_accesses();
 	switch_in_if_missed(task, thread, now, stacks);
-	if (stacks && thread->draw.due)
+	if (unlikely(stacks && thread->draw.due))
 		stop_walk_overdue(ctx, task, thread, now);
 	if (stacks)
 		loop_wake_if_due(task, thread);
-	clock_end(task, thread, now, cycle);
-	gap_end(task, thread, cycle);
+	clock_end(task, thread, now, &cycle);
+	gap_end(task, thread, &cycle);
 	if (stops)
-		profile_end_cycle(thread, cycle);
+		profile_end_cycle(thread, &cycle);
 	if (stacks && settings.stall_ns && !view.stopped && !thread->clock.stopped)
 		stall_end_cycle(task, thread);
 	if (!settings.gil || !switch_gil(task, thread, python, &view, stops))
@@ -193,7 +191,7 @@ static __always_inline void switch_out(void *ctx, struct task_struct *task, stru
 	else if (stacks && !stops && view.block != BLOCK_NONE)
 		python = python_of(task, thread);
 	clock_begin(task, thread, now, state_after_switch(thread, &view), view.stopped);
-	if (view.stopped)
+	if (unlikely(view.stopped))
 		freezer_mark(thread, now);
 	if (settings.sleep_reasons && thread->clock.off_state == STATE_SLEEP &&
 	    !thread->clock.stopped) {
@@ -202,7 +200,8 @@ static __always_inline void switch_out(void *ctx, struct task_struct *task, stru
 			loop_look(thread, python ?: python_of(task, thread), now);
 	}
 	if (stacks)
-		switch_take_stack(ctx, task, thread, python, &view, preempted);
+		switch_take_stack(ctx, task, thread, python, &view, cycle.end_ns - cycle.in_ns,
+				  preempted);
 	if (stops) {
 		if (!settings.gil)
 			thread->offcpu.syscall = task_syscall(task).number;
@@ -242,8 +241,8 @@ static __always_inline void switch_resume(void *ctx)
 
 	if (!thread)
 		return;
-	if (!thread->clock.in_ns)
+	if (unlikely(!thread->clock.in_ns))
 		switch_in_if_missed(task, thread, bpf_ktime_get_ns(), true);
-	if (thread->draw.due)
+	if (unlikely(thread->draw.due))
 		stop_walk_due(ctx, task, thread, CONTEXT_RESUME);
 }

@@ -6,22 +6,21 @@
 /* A sum is sent once it spans this many thresholds, even if none of its stops was drawn. */
 #define SUMMED_THRESHOLDS 4
 
-/*
- * Returns whether the cycle went into the sum that the thread's next record carries. `cycle` is the
- * one in the thread's state, so a snapshot has the sum too.
- */
-static __always_inline bool timeline_sum_cycle(const struct thread *thread, struct cycle *cycle)
+/* Returns whether the cycle went into `summed`, which the thread's next record carries. */
+static __always_inline bool timeline_sum_cycle(const struct thread *thread,
+					       const struct cycle *cycle,
+					       struct summed_cycles *summed)
 {
 	__u64 threshold_ns = thread->draw.threshold_ns;
-	__u64 since_ns = cycle->summed.since_ns ?: cycle->out_ns;
+	__u64 since_ns = summed->since_ns ?: cycle->out_ns;
 
 	if (settings.timeline != SPANS_LONG || draw_has_weight(&thread->draw) ||
 	    cycle->end_ns - cycle->in_ns >= threshold_ns ||
 	    cycle->end_ns - since_ns >= SUMMED_THRESHOLDS * threshold_ns)
 		return false;
-	cycle->summed.since_ns = since_ns;
+	summed->since_ns = since_ns;
 	for (int state = 0; state < STATE_COUNT; state++)
-		cycle->summed.state_ns[state] += cycle->state_ns[state];
+		summed->state_ns[state] += cycle->state_ns[state];
 	return true;
 }
 

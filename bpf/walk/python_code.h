@@ -171,7 +171,7 @@ WALK_FUNCTION __u64 python_hash_part(struct code_reader *reader)
 		return 0;
 	__builtin_memset(bytes + size, 0, HASH_BLOCK_BYTES);
 	for (__u64 i = 0; i < CODE_PART_BYTES && i < size; i += HASH_BLOCK_BYTES) {
-		/* clang 19 would merge the two limits into one, which 6.1 cannot bound. */
+		/* clang would merge the two limits into one, which 6.1 cannot bound. */
 		WALK_BOUND(size);
 		for (int lane = 0; lane < HASH_LANES; lane++)
 			lanes[lane] = hash_word(lanes[lane], WALK_FIELD(__u64, bytes + 8UL * lane,

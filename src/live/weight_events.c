@@ -92,15 +92,7 @@ void weight_events_emit_open_stop(struct tracer *tracer, struct traced_thread *t
 				  uint64_t end_ns)
 {
 	const struct cycle *cycle = &thread->open_cycle;
-	struct weight_key key = {
-		.thread = thread->identity.key,
-		.stack = cycle->stack,
-		.resource = cycle->resource,
-		.waker = cycle->waker,
-		.waker_stack = cycle->waker_stack,
-		.tags = cycle->tags,
-		.activity = cycle->activity,
-	};
+	struct weight_key key = cycle_weight_key(cycle);
 	struct weight weight = {.blame = cycle->blame_ns};
 
 	if (cycle->tags & IN_SHORT_STOP) /* the kernel weighs it, if it was drawn */

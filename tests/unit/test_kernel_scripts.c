@@ -427,6 +427,61 @@ static void profiles_timelines_and_stalls_switch_on_independently(void **state)
 	}
 }
 
+/* `from` wants the GIL back at once. */
+static void swap_after(uint64_t held_ns, int from, int to)
+{
+	kernel_advance(held_ns);
+	python_drop();
+	kernel_wake(to, from);
+	kernel_run(to, 0);
+	python_take(to);
+	python_block(from);
+}
+
+static bool is_sampled_in_gc(int thread)
+{
+	kernel_sample(thread);
+	assert_true(kernel.sample_tags & IN_HOLD);
+	return kernel.sample_tags & IN_GC;
+}
+
+static void check_that_only_the_collector_is_tagged(void)
+{
+	python_set_collecting(true);
+	assert_true(is_sampled_in_gc(HOLDER));
+	swap_after(5 * US, HOLDER, WAITER);
+	assert_false(is_sampled_in_gc(WAITER));
+	swap_after(MS, WAITER, HOLDER);
+	assert_true(is_sampled_in_gc(HOLDER));
+	python_set_collecting(false);
+	assert_false(is_sampled_in_gc(HOLDER));
+}
+
+static void a_finalizer_that_drops_the_gil_makes_no_other_thread_a_collector(void **state)
+{
+	contend(with_profile(HIST), 2);
+	check_that_only_the_collector_is_tagged();
+}
+
+static void over_the_budget_only_the_first_such_collection_is_untagged(void **state)
+{
+	contend(with_profile(HIST), 2);
+	kernel_set_threshold(10 * MS);
+	swap_after(5 * US, HOLDER, WAITER);
+	swap_after(5 * US, WAITER, HOLDER);
+
+	python_set_collecting(true);
+	swap_after(5 * US, HOLDER, WAITER);
+	swap_after(MS, WAITER, HOLDER);
+	swap_after(5 * US, HOLDER, WAITER);
+	assert_false(is_sampled_in_gc(WAITER));
+	python_set_collecting(false);
+	swap_after(5 * US, WAITER, HOLDER);
+
+	for (int collection = 0; collection < 20; collection++)
+		check_that_only_the_collector_is_tagged();
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -438,6 +493,8 @@ int main(void)
 		cmocka_unit_test(blame_outlasts_the_packed_sum),
 		cmocka_unit_test(a_holder_that_outruns_the_waiter_is_blamed),
 		cmocka_unit_test(a_hold_is_long_only_after_a_request),
+		cmocka_unit_test(a_finalizer_that_drops_the_gil_makes_no_other_thread_a_collector),
+		cmocka_unit_test(over_the_budget_only_the_first_such_collection_is_untagged),
 		cmocka_unit_test(work_without_the_gil_separates_two_waits),
 		cmocka_unit_test(interrupts_are_cpu_time_and_steal_is_not),
 		cmocka_unit_test(waits_before_the_interpreter_is_found_are_a_gap),

@@ -11,7 +11,8 @@
 #define STORAGE_MAPS 8
 
 struct fake_task {
-	struct task_struct task; /* first, so that one converts to the other */
+	struct task_struct task;     /* first, so that one converts to the other */
+	unsigned long long stack[1]; /* just below the registers, as in the kernel */
 	struct pt_regs registers;
 	struct pid pid;
 	struct cfs_rq cfs_rq;
@@ -200,6 +201,8 @@ void kernel_boot(struct settings options, int thread_count)
 	memset(tasks, 0, sizeof(tasks));
 	memset(logs, 0, sizeof(logs));
 	memset(losses, 0, sizeof(losses));
+	walk_budget = (struct walk_budget){};
+	idle.registers.orig_ax = -1;
 	settings = options;
 	settings_add_needs(&settings);
 	settings.histogram_unit_ns = NS_PER_US;
@@ -253,6 +256,11 @@ struct thread_record kernel_snapshot(int thread)
 uint64_t kernel_losses(enum loss loss)
 {
 	return losses[loss];
+}
+
+void kernel_set_threshold(uint32_t ns)
+{
+	walk_budget.threshold_ns = ns;
 }
 
 static void add_cpu_time(struct fake_task *fake, __u64 ns)
@@ -365,8 +373,9 @@ void kernel_wake(int thread, int waker)
 	if (waker >= 0)
 		set_call(waker, SYSCALL_FUTEX, (void *)fake->registers.di, FUTEX_WAKE_PRIVATE,
 			 false);
+	running->stack[0] = (__u64)fake;
 	if (settings.stops)
-		on_waking((unsigned long long[]){(__u64)fake});
+		on_waking(running->stack);
 	fake->task.jobctl = 0;
 	fake->task.__state = TASK_RUNNING;
 	fake->task.sched_info.last_queued = fake->rq.clock;

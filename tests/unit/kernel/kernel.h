@@ -62,6 +62,8 @@ void kernel_set_python(void);
 struct thread_record kernel_snapshot(int thread);
 uint64_t kernel_losses(enum loss loss);
 uint64_t kernel_tstate(int thread);
+/* As if the budget of walks were spent. It lasts only in an `exact` run, which keeps no budget. */
+void kernel_set_threshold(uint32_t ns);
 
 void kernel_advance(uint64_t ns);
 /* Takes back CPU time from a running thread, as if that much of its slice had gone elsewhere. */

@@ -45,6 +45,11 @@ static inline void python_drop(void)
 	GIL->head.locked = false;
 }
 
+static inline void python_set_collecting(bool collecting)
+{
+	kernel.memory.interpreters[0][0] = collecting;
+}
+
 static inline void python_block(int thread)
 {
 	kernel_futex_wait(thread, &GIL->cond[COND_FUTEX], true);
