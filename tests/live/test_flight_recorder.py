@@ -7,7 +7,6 @@ import signal
 from pathlib import Path
 
 import pytest
-from pytest import approx
 
 from support import installed
 from support.outputs import only
@@ -31,11 +30,13 @@ def ended_stall(tracer):
 def test_the_file_of_a_stall_explains_it(gilscope, workload, tmp_path):
     target, directory = workload("one_hold.py", HOLD_US), tmp_path / "new"
     tracer = gilscope.start("stalls", target, "--json", "--min", "200ms", "--save", directory)
-    hold = target.run()["holder"]
+    truth = target.run()
+    hold_ns, queued_ns = truth["holder"]["hold_ns"], truth["waiter"]["run_queue_ns"]
     recording = Path(ended_stall(tracer)["recording"])
     blame = gilscope.run("report", recording, "--view", "gil-blame", "-o", "-")
     assert "cut short" not in blame.stderr
-    assert blame.folded().weight("holder", "hold") == approx(hold["hold_ns"] / 1000, rel=0.1)
+    blamed_ns = 1000 * blame.folded().weight("holder", "hold")
+    assert 0.9 * (hold_ns - queued_ns) <= blamed_ns <= 1.1 * hold_ns
 
     tracer.stop()
     assert list(directory.iterdir()) == [recording]

@@ -84,7 +84,9 @@ def test_cost_is_the_delay_that_the_waiter_measured(gilscope, workload):
     tracer, truth = gilscope.trace("why", workload("one_hold.py", 300_000), "--json")
     finding = Diagnosis(tracer).finding("blocked-holding")
     delay_ns = truth["waiter"]["resumed_ns"] - truth["holder"]["hold_start_ns"]
-    assert finding["cost_ns"] == pytest.approx(delay_ns, rel=0.15)
+    # A waiter that queues for a CPU is not yet, or no longer, behind the holder.
+    queued_ns = truth["waiter"]["run_queue_ns"]
+    assert 0.85 * (delay_ns - queued_ns) <= finding["cost_ns"] <= 1.15 * delay_ns
     assert (finding["function"], finding["tid"]) == ("hold", truth["holder"]["tid"])
     assert finding["waiting_at"]["function"] == "want"
 

@@ -1,6 +1,7 @@
 """A FastAPI service with four ordinary faults. With ?repaired=1, each endpoint has its remedy."""
 
 import asyncio
+import gc
 import logging
 import logging.handlers
 import multiprocessing
@@ -101,3 +102,7 @@ async def invoice(repaired: bool = False):
         await asyncio.get_running_loop().run_in_executor(processes, add_up, 0.1)
     else:
         add_up(0.1)
+
+
+# One full collection of all that was imported can be a finding in a short trace.
+gc.freeze()

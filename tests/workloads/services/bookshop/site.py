@@ -1,3 +1,4 @@
+import gc
 import os
 import time
 
@@ -33,3 +34,7 @@ urlpatterns = [
     path("prices", price_list),
     path("stock", stock),
 ]
+
+
+# One full collection of all that was imported can be a finding in a short trace.
+gc.freeze()

@@ -1,5 +1,6 @@
 """Each task repeats its work without end."""
 
+import gc
 import os
 import textwrap
 import time
@@ -34,3 +35,7 @@ def restock(repaired):
     while True:
         work.check_stock(repaired)
         time.sleep(0.001)
+
+
+# One full collection of all that was imported can be a finding in a short trace.
+gc.freeze()
