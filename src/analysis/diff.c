@@ -19,7 +19,11 @@
 #define LONG_STOPS_SPREAD (1.0 / 6)
 
 /* A finding has changed if one cost is this many times the other. */
-#define CHANGED_RATIO 1.3
+#define CHANGED_RATIO 1.5
+
+/* The runs are not comparable if the shares of runnable time spent queueing differ by this. */
+#define BUSIER_SHARE 0.1
+#define MIN_QUEUED_RATE 0.05 /* an idle service's few wake-ups say nothing of the machine */
 
 /* A function_change as it is summed. */
 struct function_sum {
@@ -326,6 +330,30 @@ void diff_add_view(const struct diff *diff, struct flame_graph *graph, enum view
 			g_array_append_val(graph->samples, sample);
 		}
 	}
+}
+
+double diff_queued_share(const struct diff *diff, enum run run)
+{
+	const double *rate = diff->tone_rate[run];
+	double runnable = rate[STATE_ON_CPU] + rate[STATE_RUN_QUEUE];
+
+	return runnable > 0 ? rate[STATE_RUN_QUEUE] / runnable : 0;
+}
+
+enum run diff_busier_run(const struct diff *diff)
+{
+	double rise = diff_queued_share(diff, AFTER) - diff_queued_share(diff, BEFORE);
+	enum run run = rise > 0 ? AFTER : BEFORE;
+	const double *rate = diff->tone_rate[run];
+
+	for (unsigned i = 0; i < diff->findings->len; i++) {
+		const struct finding *finding = diff_finding(diff, i)->finding[run];
+
+		if (finding && finding->cause && finding->cause != CAUSE_NEIGHBOURS)
+			return RUN_COUNT;
+	}
+	return fabs(rise) >= BUSIER_SHARE && rate[STATE_RUN_QUEUE] >= MIN_QUEUED_RATE ? run
+										      : RUN_COUNT;
 }
 
 bool diff_is_within_error(const struct function_change *change)

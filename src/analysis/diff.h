@@ -63,6 +63,12 @@ void diff_free(struct diff *diff);
 /* Adds a view of both runs, in nanoseconds per second, with the enum run as owner. */
 void diff_add_view(const struct diff *diff, struct flame_graph *graph, enum view view);
 
+/* Of the time that the run's threads were runnable, how much they queued for a CPU. */
+double diff_queued_share(const struct diff *diff, enum run run);
+
+/* The run that queued much more, and not by its own limits or threads; RUN_COUNT if neither. */
+enum run diff_busier_run(const struct diff *diff);
+
 bool diff_is_within_error(const struct function_change *change);
 
 /* As in the JSON, such as "went". */

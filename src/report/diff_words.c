@@ -165,7 +165,7 @@ GPtrArray *diff_words_functions(const struct diff *diff, unsigned max_changes)
 	return rows;
 }
 
-char *diff_words_detail(const struct diff *diff)
+static char *largest_change(const struct diff *diff)
 {
 	g_autoptr(GPtrArray) rows = diff_words_functions(diff, 1);
 	const struct function_change *change = rows->len ? rows->pdata[0] : nullptr;
@@ -180,6 +180,21 @@ char *diff_words_detail(const struct diff *diff)
 			       change->rate[AFTER] < change->rate[BEFORE] ? "fell" : "rose",
 			       diff_words_rate(change->rate[BEFORE]).text,
 			       diff_words_rate(change->rate[AFTER]).text);
+}
+
+char *diff_words_detail(const struct diff *diff)
+{
+	enum run busier = diff_busier_run(diff);
+	g_autofree char *change = largest_change(diff);
+
+	if (busier == RUN_COUNT)
+		return g_steal_pointer(&change);
+	return g_strdup_printf("%s CPUs were scarcer in the run %s, which alone can move every "
+			       "figure: threads queued for %.0f%% of their runnable time, against "
+			       "%.0f%%.",
+			       change, busier == BEFORE ? "before" : "after",
+			       100 * diff_queued_share(diff, busier),
+			       100 * diff_queued_share(diff, !busier));
 }
 
 GPtrArray *diff_words_notes(const struct diff *diff)

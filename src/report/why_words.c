@@ -232,7 +232,7 @@ static struct opening open_on_work(const struct diagnosis *diagnosis)
 
 	if (work)
 		return open_on_upstream(wait, work);
-	work = main_work(diagnosis, nullptr);
+	work = main_work(diagnosis, diagnosis->saturated_loop) ?: main_work(diagnosis, nullptr);
 	if (!work || diagnosis->almost_idle)
 		return open_on_idleness(diagnosis);
 	if (diagnosis->spare_loop)
@@ -248,9 +248,11 @@ static const struct finding *costliest(const struct problem *problem)
 static bool is_major(const struct diagnosis *diagnosis, const struct problem *problem)
 {
 	enum finding_kind kind = costliest(problem)->kind;
+	/* A saturated loop limits every request, though it is one thread's time among many. */
+	unsigned percent = diagnosis->saturated_loop ? PACE_PERCENT : MINOR_PERCENT;
 
 	return kind == FINDING_DEADLOCK || kind == FINDING_LOOP_BLOCKED ||
-	       (reaches(problem->cost_ns, MINOR_PERCENT, diagnosis->working_ns) &&
+	       (reaches(problem->cost_ns, percent, diagnosis->working_ns) &&
 		!costliest(problem)->side_effect);
 }
 

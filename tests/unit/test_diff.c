@@ -299,6 +299,8 @@ static void test_neighbours_are_not_the_headline(void **state)
 	assert_text_at(json, "findings.0.kind", "cpu-starved");
 	assert_contains(json_string_value(at(json, "verdict")),
 			"The blocked-holding finding in fetch went.");
+	assert_contains(json_string_value(at(json, "verdict")),
+			"CPUs were scarcer in the run before");
 }
 
 static void test_a_smaller_share_of_the_same_queueing_is_no_cure(void **state)

@@ -295,6 +295,19 @@ static void a_loop_with_time_to_spare_does_not_set_the_pace(void **state)
 	assert_says(*state, "The pace is set by waiting on the disk, in query.");
 }
 
+static void a_saturated_loop_leads_the_waits_of_other_threads(void **state)
+{
+	struct thread_report *pair[] = {add_thread(*state, "a"), add_thread(*state, "b")};
+
+	runs(*state, add_thread(*state, "loop"), stack_of(*state, LOOP "*login"), 0, 9900);
+	for (int i = 0; i < 2; i++) {
+		woken(*state, pair[i], ENDPOINT "token:3", pair[!i], ENDPOINT "token:3", 2000);
+		sleeps(*state, pair[i], ENDPOINT "token:4", SLEEP_NETWORK, 8000);
+	}
+	assert_says(*state, "The event loop is saturated with short steps, most of all in login. "
+			    "Some working time (13%) goes to queueing for a lock");
+}
+
 static void a_process_forked_from_a_coroutine_has_no_loop(void **state)
 {
 	sleeps(*state, add_thread(*state, "worker"),
@@ -403,6 +416,7 @@ int main(void)
 		TEST(each_function_that_blocks_a_loop_is_a_finding),
 		TEST(short_steps_saturate_a_loop_but_do_not_block_it),
 		TEST(a_loop_with_time_to_spare_does_not_set_the_pace),
+		TEST(a_saturated_loop_leads_the_waits_of_other_threads),
 		TEST(a_process_forked_from_a_coroutine_has_no_loop),
 		TEST(a_gil_that_was_not_watched_gets_no_verdict),
 		TEST(a_brief_unreadable_child_does_not_spoil_the_verdict),
