@@ -93,7 +93,7 @@ struct thread {
 	struct gil_wait wait;
 	__u64 gil;	 /* the gil_head it uses; 0 until known */
 	__u64 tstate;	 /* may be stale */
-	__u64 not_a_gil; /* the last futex that was examined and is no GIL's */
+	void *registers; /* see thread_registers() */
 	__u32 gil_salt;	 /* the same for all threads of an image, with the pid in its low bits */
 	__u16 gil_size;
 	__u8 gil_cond;
@@ -111,11 +111,12 @@ struct thread {
 	struct blocker blocker;
 	__u64 gc_flag; /* the address of its interpreter's "collecting" flag */
 	__u64 hold_since_ns;
-	__u64 uprobe_ns; /* the last take or drop */
-	__u64 gc_since_ns;
+	__u64 uprobe_ns;      /* the last take or drop */
+	__u64 not_a_gil;      /* the last futex that was examined and is no GIL's */
 	__u64 reported_waits; /* totals.gil_waits at the last snapshot */
 	/* A usual switch touches the above, and the totals and histograms that begin the record. */
 	struct thread_record record;
+	__u64 gc_since_ns;
 	__u64 noticed_mappings_ns;
 	__u64 faults_before;  /* the task's page faults when its tracing began */
 	__u64 sampled_faults; /* the same at its last sample */
@@ -159,6 +160,21 @@ static __always_inline struct thread *thread_of(struct task_struct *task)
 	struct thread *thread = bpf_task_storage_get(&threads, task, nullptr, 0);
 
 	return thread && thread->live ? thread : nullptr;
+}
+
+extern void *bpf_rdonly_cast(const void *pointer, __u32 btf_id) __ksym __weak;
+
+/*
+ * task_registers() for hot paths. From Linux 6.2 a saved address can be given its type again, at no
+ * cost, where a call of a helper that has left the cache takes 50 ns. `thread` may be nullptr.
+ */
+static __always_inline struct pt_regs *thread_registers(struct task_struct *task,
+							const struct thread *thread)
+{
+	if (!bpf_core_enum_value_exists(enum special_kfunc_type, KF_bpf_rdonly_cast))
+		return task_registers(task);
+	return bpf_rdonly_cast(thread ? thread->registers : task_registers(task),
+			       bpf_core_type_id_kernel(struct pt_regs));
 }
 
 static __always_inline struct python_process *python_of(struct task_struct *task,

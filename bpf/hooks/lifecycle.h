@@ -51,6 +51,7 @@ static __always_inline struct thread *thread_create(struct task_struct *task, __
 		.off_state = STATE_RUN_QUEUE,
 		.in_seen = true,
 	};
+	thread->registers = task_registers(task);
 	thread->offcpu.syscall = -1;
 	thread->draw.random = hash_word(identity->key, now);
 	thread->faults_before = thread->sampled_faults = task_page_faults(task);

@@ -85,10 +85,10 @@ static __always_inline void sleep_examine_subject(struct task_struct *other,
 }
 
 /* Outside a system call, only a page fault can put a thread to sleep. */
-static __always_inline void sleep_explain(struct task_struct *task, bool is_current,
-					  struct sleep_query *query)
+static __always_inline void sleep_explain(struct task_struct *task, const struct thread *thread,
+					  bool is_current, struct sleep_query *query)
 {
-	struct pt_regs *registers = task_registers(task);
+	struct pt_regs *registers = thread_registers(task, thread);
 	__s64 number = task_syscall_in(task, registers).number;
 	struct sleep_rule rule = sleep_rule_of(number);
 	__u64 arguments[SLEEP_ARGUMENTS];
@@ -124,7 +124,7 @@ __noinline int sleep_explain_current(struct thread *thread)
 
 	if (!settings.sleep_reasons || !thread)
 		return 0;
-	sleep_explain(bpf_get_current_task_btf(), true, &query);
+	sleep_explain(bpf_get_current_task_btf(), thread, true, &query);
 	sleep_store(thread, &query);
 	return 0;
 }
@@ -139,7 +139,7 @@ static __always_inline void sleep_explain_other(struct task_struct *task)
 	if (!thread || thread->clock.in_ns || thread->clock.off_state != STATE_SLEEP ||
 	    thread->clock.sleep_reason || thread->clock.stopped)
 		return;
-	sleep_explain(task, false, &query);
+	sleep_explain(task, thread, false, &query);
 	barrier();
 	if (thread->clock.out_ns == out_ns && !thread->clock.in_ns)
 		sleep_store(thread, &query);

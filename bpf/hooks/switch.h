@@ -74,7 +74,7 @@ static __always_inline bool switch_gil(struct task_struct *task, struct thread *
 				       struct python_process *python, struct gil_view *view,
 				       bool stops)
 {
-	struct syscall call = task_syscall(task);
+	struct syscall call = task_syscall_in(task, thread_registers(task, thread));
 	bool may_block = gil_may_own(thread, &call) && !view->stopped;
 	bool may_retry = thread->wait.start_ns && is_interrupted(view);
 	bool concerned = false;

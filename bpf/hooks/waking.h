@@ -130,7 +130,7 @@ static __always_inline void waking_record(void *ctx, struct task_struct *woken)
 
 	if (!waker && !settings.timeline)
 		return;
-	registers = task_registers(waking.task);
+	registers = thread_registers(waking.task, waker);
 	if (!is_own_call(ctx, waking.task, registers))
 		return;
 	waking.thread = waker;

@@ -23,6 +23,12 @@
 #define bpf_core_field_exists(field) fake_field_exists(#field)
 #undef bpf_core_field_offset
 #define bpf_core_field_offset __builtin_offsetof
+#undef bpf_core_enum_value_exists
+#define bpf_core_enum_value_exists(type, value) true
+#undef bpf_core_type_id_kernel
+#define bpf_core_type_id_kernel(type) 0
+#undef __ksym
+#define __ksym
 #undef BPF_CORE_READ_BITFIELD_PROBED
 #define BPF_CORE_READ_BITFIELD_PROBED(pointer, field) ((pointer)->field)
 

@@ -127,6 +127,11 @@ static struct pt_regs *fake_task_pt_regs(struct task_struct *task)
 	return &((struct fake_task *)task)->registers;
 }
 
+void *bpf_rdonly_cast(const void *pointer, __u32 btf_id)
+{
+	return (void *)pointer;
+}
+
 static int storage_slot(const struct fake_task *fake, const void *map)
 {
 	for (int slot = 0; slot < STORAGE_MAPS; slot++)
