@@ -39,7 +39,11 @@ struct python_process {
 	__u64 image;	 /* the rest means nothing to a thread of another image */
 	__u64 frozen_ns; /* the last freeze by cgroup v1: see bpf/core/freezer.h */
 	__u64 thawed_ns; /* 0 while it lasts */
-	__u64 padding[4];
+	/* How long the holders of the main interpreter's GIL were preempted: see bpf/hooks/stall.h.
+	 */
+	__u64 preempted_ns;
+	__u64 preempted_since_ns; /* 0 unless its holder is preempted now */
+	__u64 padding[2];
 	struct gil_record gils[GILS_PER_PROCESS];
 	struct python_runtime runtime;
 };

@@ -84,6 +84,8 @@ struct hold_watch {
 	__u64 resumed_ns;   /* when the waiter last ran again after sleeping for the GIL */
 	__u64 timeout_ns;   /* the earliest that its present sleep can time out; 0 outside one */
 	__u64 walked_at_ns; /* how long the hold had lasted when its stack was last walked */
+	__u64 preempted_before_ns; /* stall_preempted_ns() at since_ns */
+	bool preempted;		   /* this thread itself is off CPU with the GIL */
 };
 
 struct thread {

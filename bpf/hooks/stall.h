@@ -23,6 +23,68 @@ static __always_inline void stall_end_cycle(struct task_struct *task, struct thr
 	watch->timeout_ns = 0;
 }
 
+/* For the current thread, as it leaves the CPU though it could run on. */
+__noinline int stall_begin_preemption(struct thread *thread, __u64 now)
+{
+	struct python_process *python;
+	struct gil_head head;
+
+	if (!thread || !thread->tstate || thread->gil_index || !gil_read(thread, &head) ||
+	    !gil_is_held_by(&head, thread->tstate))
+		return 0;
+	python = python_of(bpf_get_current_task_btf(), thread);
+	if (!python)
+		return 0;
+	python->preempted_since_ns = now;
+	thread->watch.preempted = true;
+	return 0;
+}
+
+static __always_inline void stall_end_preemption(struct task_struct *task, struct thread *thread,
+						 __u64 now)
+{
+	struct python_process *python = python_of(task, thread);
+	__u64 since_ns;
+
+	thread->watch.preempted = false;
+	if (!python)
+		return;
+	since_ns = python->preempted_since_ns;
+	python->preempted_since_ns = 0;
+	order_accesses();
+	if (since_ns)
+		python->preempted_ns += sub_saturating(now, since_ns);
+}
+
+/* A read that races with the holder's return misses that one preemption, and counts none twice. */
+static __always_inline __u64 stall_preempted_ns(const struct python_process *python, __u64 now)
+{
+	__u64 ended_ns = READ_ONCE(python->preempted_ns), since_ns;
+
+	order_accesses();
+	since_ns = READ_ONCE(python->preempted_since_ns);
+	return ended_ns + (since_ns ? sub_saturating(now, since_ns) : 0);
+}
+
+/*
+ * Returns IN_PREEMPTED_HOLD if the holder lacked a CPU for most of the hold, and the rest would be
+ * no stall. Global, so that its branches are verified once.
+ */
+__noinline __u32 stall_preemption_tag(struct thread *thread, struct python_process *python,
+				      __u64 now)
+{
+	__u64 total_ns, preempted_ns, own_ns;
+
+	if (!thread || !python || thread->gil_index)
+		return 0;
+	total_ns = stall_preempted_ns(python, now);
+	if (thread->watch.since_ns == now)
+		thread->watch.preempted_before_ns = total_ns;
+	preempted_ns = sub_saturating(total_ns, thread->watch.preempted_before_ns);
+	own_ns = sub_saturating(now - thread->watch.since_ns, preempted_ns);
+	return preempted_ns > own_ns && own_ns < settings.stall_ns ? IN_PREEMPTED_HOLD : 0;
+}
+
 /* Returns how long the waiter has seen the GIL held without a break. */
 static __always_inline __u64 stall_time_hold(struct hold_watch *watch, const struct gil_view *view)
 {
@@ -60,6 +122,7 @@ static __always_inline void stall_watch(void *ctx, struct thread *thread,
 	__u64 interval_ns = gil_interval_ns(&view->head);
 	__u64 waited_ns = view->now - thread->wait.start_ns;
 	__u64 hold_ns = stall_time_hold(watch, view);
+	__u32 preempted = stall_preemption_tag(thread, python, view->now);
 	bool same_holder = stall->holder_thread_pointer && stall->hold_number == watch->number;
 
 	if (waited_ns + interval_ns < settings.stall_ns && hold_ns < settings.stall_ns / 4)
@@ -73,6 +136,7 @@ static __always_inline void stall_watch(void *ctx, struct thread *thread,
 	    (stall->holder_thread_pointer && hold_ns <= stall->hold_ns))
 		return;
 	stall->hold_ns = hold_ns;
+	stall->holder_tags = (stall->holder_tags & ~IN_PREEMPTED_HOLD) | preempted;
 	/* Walk the holder again each time the hold doubles, so the stack is from its later half. */
 	if (same_holder && hold_ns < 2 * watch->walked_at_ns)
 		return;
@@ -86,7 +150,7 @@ static __always_inline void stall_watch(void *ctx, struct thread *thread,
 	 * collector ignores a request to drop the GIL, so the flag counts once a hold outlasts two
 	 * intervals.
 	 */
-	stall->holder_tags &= same_holder ? IN_RETAKES : 0;
+	stall->holder_tags &= IN_PREEMPTED_HOLD | (same_holder ? IN_RETAKES : 0);
 	if (hold_ns >= 2 * interval_ns)
 		stall->holder_tags |= gc_tag(runtime, request.tstate);
 	stall->holder_stack = stack_capture(ctx, &request, runtime, &thread->memo);

@@ -107,6 +107,8 @@ static __always_inline void switch_in(struct task_struct *task, struct thread *t
 		freezer_apply(thread, python_of(task, thread), now, true);
 		wait_skip_stop(thread, now);
 	}
+	if (stacks && settings.stall_ns && thread->watch.preempted)
+		stall_end_preemption(task, thread, now);
 	if (stacks && settings.stops)
 		profile_switch_in(task, thread, now);
 	if (stacks && thread->clock.out_seen)
@@ -210,6 +212,8 @@ static __always_inline void switch_out(void *ctx, struct task_struct *task, stru
 	}
 	if (stacks && settings.stall_ns && python && view.block != BLOCK_NONE)
 		stall_watch(ctx, thread, python, &view);
+	else if (stacks && settings.stall_ns && view.runnable)
+		stall_begin_preemption(thread, now);
 	order_accesses();
 	thread->sequence++;
 }

@@ -59,7 +59,7 @@ void stall_groups_free(struct stall_groups *groups)
 }
 
 /* A waiter reads the GIL once a switch interval, so a hold can be that much longer than it saw. */
-static enum stall_cause find_cause(const struct stall_report *stall)
+static enum stall_cause find_pattern(const struct stall_report *stall)
 {
 	uint64_t interval_ns = stall->switch_interval_ns;
 
@@ -77,6 +77,14 @@ static enum stall_cause find_cause(const struct stall_report *stall)
 	if (stall->hold_ns + interval_ns < stall->duration_ns / 2)
 		return STALL_TURNS;
 	return stall->hold_ns && stall->hold_ns >= interval_ns / 2 ? STALL_HOLD : STALL_UNTIMED;
+}
+
+static enum stall_cause find_cause(const struct stall_report *stall)
+{
+	enum stall_cause cause = find_pattern(stall);
+
+	return cause == STALL_HOLD && stall->holder_tags & IN_PREEMPTED_HOLD ? STALL_PREEMPTED
+									     : cause;
 }
 
 static void copy_stacks(struct stall_report *stall, struct stack_table *to,
@@ -132,7 +140,7 @@ static int compare_causes(const struct wait *a, const struct wait *b)
 		return COMPARE(a->stall.start_ns, b->stall.start_ns)
 			       ?: COMPARE(a->stall.waiter.tid, b->stall.waiter.tid);
 	return order
-		       ?: a->cause == STALL_HOLD
+		       ?: a->cause == STALL_HOLD || a->cause == STALL_PREEMPTED
 			  ? COMPARE(a->stall.hold_number, b->stall.hold_number)
 			  : 0;
 }

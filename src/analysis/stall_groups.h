@@ -7,12 +7,13 @@
 #include "model/stall.h"
 
 enum stall_cause {
-	STALL_HOLD,    /* one thread kept the GIL */
-	STALL_TURNS,   /* it went from thread to thread, but not to the waiter */
-	STALL_RETAKES, /* one thread kept dropping it, and was first to take it again */
-	STALL_UNTIMED, /* the wait was over before the waiter saw any holder twice */
-	STALL_UNKNOWN, /* no holder was seen */
-	STALL_LOOP,    /* no GIL wait, but one long step of an event loop; alone in its group */
+	STALL_HOLD,	 /* one thread kept the GIL */
+	STALL_PREEMPTED, /* one thread kept it, but only for lack of a CPU */
+	STALL_TURNS,	 /* it went from thread to thread, but not to the waiter */
+	STALL_RETAKES,	 /* one thread kept dropping it, and was first to take it again */
+	STALL_UNTIMED,	 /* the wait was over before the waiter saw any holder twice */
+	STALL_UNKNOWN,	 /* no holder was seen */
+	STALL_LOOP,	 /* no GIL wait, but one long step of an event loop; alone in its group */
 };
 
 /* Waits of one process and GIL that have all ended, or are all ongoing. Valid only in the callback.

@@ -74,9 +74,10 @@ static struct stall_total *find_total(struct stall_totals *totals, struct stall_
 bool stall_totals_add(struct stall_totals *totals, const struct stall_group *group,
 		      const struct origins *origins)
 {
-	/* Where threads took turns, the holder that was seen is only an example. */
+	/* Where threads took turns or one was preempted, any other code could have been seen. */
+	bool blameless = group->cause == STALL_TURNS || group->cause == STALL_PREEMPTED;
 	const struct frame *frame =
-		group->cause == STALL_TURNS ? nullptr : stall_totals_culprit(group, origins).frame;
+		blameless ? nullptr : stall_totals_culprit(group, origins).frame;
 	struct stall_total *total = find_total(
 		totals, (struct stall_total){.cause = group->cause,
 					     .frame = frame ? *frame : (struct frame){}});

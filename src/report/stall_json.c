@@ -37,7 +37,7 @@ static void put_gil_stall(struct json *json, const struct stall_group *group)
 	static const char *const causes[] = {
 		[STALL_HOLD] = "hold",	     [STALL_TURNS] = "turns",
 		[STALL_RETAKES] = "retakes", [STALL_UNTIMED] = "untimed",
-		[STALL_UNKNOWN] = "unknown",
+		[STALL_UNKNOWN] = "unknown", [STALL_PREEMPTED] = "preempted",
 	};
 	const struct stall_report *witness = group->witness;
 

@@ -18,6 +18,9 @@ static const struct {
 	const char *total;
 } causes[] = {
 	[STALL_HOLD] = {"held by ", "held in", "held the GIL"},
+	[STALL_PREEMPTED] = {"no code is at fault: the holder was waiting for a CPU. It was ",
+			     "behind a holder with no CPU, in",
+			     "the GIL's holder was waiting for a CPU"},
 	[STALL_TURNS] = {"no long hold: threads took turns, among them ", "taking turns with",
 			 "no long hold: threads took turns"},
 	[STALL_RETAKES] = {"no long hold: dropped and at once taken back by ", "retaken in",
@@ -230,7 +233,8 @@ static void write_total(FILE *out, const struct stall_total *total, bool is_rest
 	}
 	if (total->frame.function)
 		write_place(out, "", &total->frame, " ");
-	else if (total->cause != STALL_TURNS && total->cause != STALL_UNKNOWN)
+	else if (total->cause != STALL_TURNS && total->cause != STALL_PREEMPTED &&
+		 total->cause != STALL_UNKNOWN)
 		fputs("code that was not seen ", out);
 	fprintf(out, "%s\n", causes[total->cause].total);
 }

@@ -86,6 +86,14 @@ def test_deadlock_from_before_attach_is_told_while_it_lasts(gilscope, workload, 
         assert [innermost(waiter) for waiter in stall["waiters"]] == ["want", "want"]
 
 
+def test_a_preempted_holder_is_not_blamed(gilscope, workload):
+    tracer, _ = gilscope.trace(
+        "stalls", workload("preempted_holder.py"), "--json", "--min", "100ms"
+    )
+    stalls = [each for each in stalls_of(tracer) if each["holder"]]
+    assert {each["cause"] for each in stalls if each["holder"]["name"] == "count"} == {"preempted"}
+
+
 def test_crowd_is_not_called_a_long_hold(gilscope, workload):
     tracer, _ = gilscope.trace("stalls", workload("spinners.py", 12, 0.6), "--json")
     causes = [stall["cause"] for stall in stalls_of(tracer) for _ in stall["waiters"]]

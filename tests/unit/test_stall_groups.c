@@ -83,6 +83,12 @@ static void test_one_slow_hold_does_not_explain_a_run_of_retakes(void **state)
 	assert_int_equal(cause_of(20, 0), STALL_HOLD);
 }
 
+static void test_a_holder_without_a_cpu_is_not_blamed(void **state)
+{
+	assert_int_equal(cause_of(690, IN_PREEMPTED_HOLD), STALL_PREEMPTED);
+	assert_int_equal(cause_of(10, IN_PREEMPTED_HOLD), STALL_TURNS);
+}
+
 static void test_endless_stall_is_reported_at_doubling_ages(void **state)
 {
 	struct stall_groups *groups = stall_groups_new();
@@ -249,6 +255,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_group_waits_for_its_stragglers),
 		cmocka_unit_test(test_one_slow_hold_does_not_explain_a_run_of_retakes),
+		cmocka_unit_test(test_a_holder_without_a_cpu_is_not_blamed),
 		cmocka_unit_test(test_endless_stall_is_reported_at_doubling_ages),
 		cmocka_unit_test(test_each_step_of_a_loop_is_its_own_group),
 		cmocka_unit_test(test_text_shows_own_code_once_a_minute_and_sums_it),
