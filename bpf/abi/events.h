@@ -63,8 +63,7 @@ struct settings {
 	__u8 scope;
 	__u8 follow;
 	__u8 include_idle;
-	__u8 states; /* keep totals of the four states */
-	__u8 gil;
+	__u8 states; /* watch the GIL, and keep totals of the four states */
 	__u8 uprobes;
 	__u8 profile; /* sum the weights of stacks */
 	__u8 stops; /* give each stop its stack, tags and waker, and charge GIL waits to holders */

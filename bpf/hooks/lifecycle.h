@@ -84,7 +84,7 @@ static __always_inline struct thread *thread_adopt(struct task_struct *task, __u
 
 	if (!thread)
 		return nullptr;
-	python = settings.gil ? python_of(task, thread) : nullptr;
+	python = settings.states ? python_of(task, thread) : nullptr;
 	if (python)
 		gil_use(thread, &python->runtime, python->runtime.gil, 0);
 	thread->offcpu.stack = STACK_AT_ATTACH;
@@ -95,7 +95,7 @@ static __always_inline struct thread *thread_adopt(struct task_struct *task, __u
 	if (task_is_on_cpu(task)) {
 		clock_switch_in(task, thread, now);
 		thread->clock.in_seen = false;
-	} else if (settings.gil && is_futex_wait(&call) && !thread->clock.stopped) {
+	} else if (settings.states && is_futex_wait(&call) && !thread->clock.stopped) {
 		if (python)
 			thread_adopt_wait(thread, python, call.first, now);
 		else

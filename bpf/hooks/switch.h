@@ -188,7 +188,7 @@ static __always_inline void switch_out(void *ctx, struct task_struct *task, stru
 		profile_end_cycle(thread, &cycle);
 	if (stacks && settings.stall_ns && !view.stopped && !thread->clock.stopped)
 		stall_end_cycle(task, thread);
-	if (!settings.gil || !switch_gil(task, thread, python, &view, stops))
+	if (!settings.states || !switch_gil(task, thread, python, &view, stops))
 		python = nullptr;
 	else if (stacks && !stops && view.block != BLOCK_NONE)
 		python = python_of(task, thread);
@@ -205,8 +205,6 @@ static __always_inline void switch_out(void *ctx, struct task_struct *task, stru
 		switch_take_stack(ctx, task, thread, python, &view, cycle.end_ns - cycle.in_ns,
 				  preempted);
 	if (stops) {
-		if (!settings.gil)
-			thread->offcpu.syscall = task_syscall(task).number;
 		thread->offcpu.tags = 0;
 		profile_switch_out(thread, python, &view);
 	}

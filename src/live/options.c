@@ -34,7 +34,6 @@ struct capture_options session_options_capture(const struct session_options *opt
 		.histograms = options->histograms,
 		.include_idle = options->include_idle,
 		.states = session_options_need_states(options),
-		.gil = session_options_need_states(options),
 		.sleep_reasons = options->sleep_reasons,
 		.uprobes = options->uprobes,
 		.stall_ns = options->stall_ns,

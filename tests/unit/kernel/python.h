@@ -15,7 +15,6 @@
 static const struct settings HIST = {
 	.scope = SCOPE_EVERYTHING,
 	.states = true,
-	.gil = true,
 	.histograms = (1 << HISTOGRAM_COUNT) - 1,
 };
 
