@@ -4,6 +4,7 @@ CLANG ?= clang-22
 BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
+LDFLAGS ?= -Wl,--build-id
 
 PACKAGES := libbpf libelf libdw zlib glib-2.0 libprotobuf-c ncursesw
 WARNINGS := -Wall -Wextra -Wshadow -Wno-unused-parameter -Werror

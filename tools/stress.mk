@@ -4,4 +4,4 @@
 .PHONY: stress
 
 stress: all
-	$(AS_ROOT) $(PYTEST) -q -s -p no:cacheprovider tests/stress -k '$(ONLY)'
+	$(SUDO) env GILSCOPE=$(abspath $(BUILD)/gilscope) $(PYTEST) -q -s tests/stress -k '$(ONLY)'
