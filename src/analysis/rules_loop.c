@@ -71,19 +71,22 @@ static GHashTable *steps_by_function(const struct inquiry *inquiry)
 	return table;
 }
 
+/* A greenlet's stack has no frame of its loop, and a hub that is never idle may not be sampled. */
 static bool runs_gevent(const struct inquiry *inquiry, const struct thread_report *thread)
 {
 	const GPtrArray *rows = inquiry_rows_of(inquiry, thread);
+	bool other_loop = false;
 
 	for (unsigned i = 0; i < rows->len; i++) {
+		const struct profile_row *row = rows->pdata[i];
 		const struct frame *frame =
-			stack_culprit(inquiry->context->profile->stacks,
-				      ((const struct profile_row *)rows->pdata[i])->stack);
+			stack_culprit(inquiry->context->profile->stacks, row->stack);
 
 		if (frame && modules_match(frame->file, "gevent/"))
 			return true;
+		other_loop |= wait_sites_read(inquiry->context->origins, row->stack).in_loop;
 	}
-	return false;
+	return !other_loop;
 }
 
 static void judge(const struct inquiry *inquiry, const struct culprit_group *group,

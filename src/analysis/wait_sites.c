@@ -92,6 +92,7 @@ static bool runs_loop(const struct frame *frame)
 		const char *function;
 	} loops[] = {
 		{"asyncio/base_events.py", "run_forever"},
+		{"asyncio/events.py", "_run"},
 		{"asyncio/runners.py", "run"},
 		{"gevent/hub.py", "run"},
 		{"trio/_core/_run.py", "run"},

@@ -90,7 +90,12 @@ def test_a_preempted_holder_is_not_blamed(gilscope, workload):
     tracer, _ = gilscope.trace(
         "stalls", workload("preempted_holder.py"), "--json", "--min", "100ms"
     )
-    stalls = [each for each in stalls_of(tracer) if each["holder"]]
+    # The main thread shares the busy CPU, so it can wait for the GIL for lack of one itself.
+    stalls = [
+        each
+        for each in stalls_of(tracer)
+        if each["holder"] and any(waiter["name"] == "nap" for waiter in each["waiters"])
+    ]
     assert {each["cause"] for each in stalls if each["holder"]["name"] == "count"} == {"preempted"}
 
 

@@ -308,6 +308,13 @@ static void a_saturated_loop_leads_the_waits_of_other_threads(void **state)
 			    "Some working time (13%) goes to queueing for a lock");
 }
 
+static void a_step_with_no_frame_of_a_loop_is_a_greenlets(void **state)
+{
+	runs(*state, add_thread(*state, "main"), stack_of(*state, "repeat crunch"), IN_LOOP_STEP,
+	     10000);
+	assert_says(*state, "gevent.idle()");
+}
+
 static void a_process_forked_from_a_coroutine_has_no_loop(void **state)
 {
 	sleeps(*state, add_thread(*state, "worker"),
@@ -417,6 +424,7 @@ int main(void)
 		TEST(short_steps_saturate_a_loop_but_do_not_block_it),
 		TEST(a_loop_with_time_to_spare_does_not_set_the_pace),
 		TEST(a_saturated_loop_leads_the_waits_of_other_threads),
+		TEST(a_step_with_no_frame_of_a_loop_is_a_greenlets),
 		TEST(a_process_forked_from_a_coroutine_has_no_loop),
 		TEST(a_gil_that_was_not_watched_gets_no_verdict),
 		TEST(a_brief_unreadable_child_does_not_spoil_the_verdict),
