@@ -27,7 +27,7 @@ struct gil_record {
 	__u32 retaken_number; /* the switch_number at which a holder last outran a woken waiter */
 	bool free;	      /* dropped, and no waiter has run since */
 	bool drop_requested;  /* a waiter has timed out during the present hold */
-	bool drops_in_collections; /* has been seen to: see blame_find_collector() */
+	bool drops_in_collections; /* one has been seen: see blame_find_collector() */
 	/* The above fills the one cache line that moves between CPUs at every hand-over. */
 	struct ended_hold ended[2];
 	__u64 address;
@@ -43,7 +43,7 @@ struct python_process {
 	 */
 	__u64 preempted_ns;
 	__u64 preempted_since_ns; /* 0 unless its holder is preempted now */
-	__u64 padding[2];
+	__u64 padding[2];	  /* to the next cache line */
 	struct gil_record gils[GILS_PER_PROCESS];
 	struct python_runtime runtime;
 };

@@ -178,6 +178,8 @@ static __always_inline void blame_offer_stack(struct thread *thread, const struc
 	blocker->seen_ns = now;
 }
 
+#define COLLECTOR_UNKNOWN 1 /* no thread's key */
+
 /*
  * Returns IN_GC if the holder is collecting garbage. The interpreter's "collecting" flag stays set
  * while a finalizer has released the GIL, so only the first thread to drop the GIL with the flag
@@ -190,17 +192,20 @@ static __always_inline __u32 blame_gc(const struct thread *thread, struct gil_re
 			gil->collector = 0;
 		return 0;
 	}
+	/* Python code gives up the GIL when a waiter asks, and a collection does not. */
+	if (gil->collector == COLLECTOR_UNKNOWN)
+		return gil->drop_requested ? IN_GC : 0;
 	return !gil->collector || gil->collector == thread->record.identity.key ? IN_GC : 0;
 }
 
-#define COLLECTOR_UNKNOWN 1 /* no thread's key */
 #define ALWAYS_CHECKED_HOLD_NS (200 * NS_PER_US)
 #define SPOT_CHECK_BITS 4
 
 /*
- * Notes a thread that drops the GIL during a collection. Few programs do, and reading the flag is
- * the dearest part of a drop. So over the budget, short holds get only spot checks until one drop
- * is found. An unchecked drop may have come before that one, so its collection is then nobody's.
+ * At a drop of the GIL, records the thread as the collector if a collection is in progress. Reading
+ * the flag is the costliest part of a drop, and few programs drop the GIL in a collection. So while
+ * stops are sampled, only one short hold in 16 is checked, until a check finds the flag set. The
+ * collector may have been skipped that once, and is then unknown.
  */
 static __always_inline void blame_find_collector(const struct thread *thread,
 						 struct gil_record *gil, __u64 held_ns)
@@ -208,7 +213,7 @@ static __always_inline void blame_find_collector(const struct thread *thread,
 	bool spot_checks = thread->draw.threshold_ns && !gil->drops_in_collections;
 
 	if (spot_checks && held_ns < ALWAYS_CHECKED_HOLD_NS &&
-	    thread->draw.random >> (64 - SPOT_CHECK_BITS))
+	    held_ns * HASH_MIXER >> (64 - SPOT_CHECK_BITS))
 		return;
 	if (unlikely(thread->gc_flag && blame_gc(thread, gil))) {
 		gil->collector = spot_checks ? COLLECTOR_UNKNOWN : thread->record.identity.key;

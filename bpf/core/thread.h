@@ -116,7 +116,7 @@ struct thread {
 	__u64 uprobe_ns;      /* the last take or drop */
 	__u64 not_a_gil;      /* the last futex that was examined and is no GIL's */
 	__u64 reported_waits; /* totals.gil_waits at the last snapshot */
-	/* A usual switch touches the above, and the totals and histograms that begin the record. */
+	/* A usual switch touches little after the record's totals and histograms. */
 	struct thread_record record;
 	__u64 gc_since_ns;
 	__u64 noticed_mappings_ns;

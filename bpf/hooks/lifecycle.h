@@ -274,6 +274,8 @@ static __always_inline void thread_depart(struct task_struct *task, struct threa
 	thread->live = false;
 	if (python)
 		blame_remove_waiter(thread, gil_record_of(python, thread), task_iter_ns);
+	if (thread->watch.preempted)
+		stall_end_preemption(task, thread, task_iter_ns);
 	if (left_ns)
 		*left_ns = task_iter_ns;
 	bpf_task_storage_delete(&threads, task);

@@ -78,9 +78,12 @@ __noinline int waking_finds_gil(struct thread *waker, const struct thread *sleep
 	    waker->record.identity.image != sleeper->record.identity.image)
 		return false;
 	python = python_of(bpf_get_current_task_btf(), waker);
-	if (python)
-		gil_use(waker, &python->runtime, sleeper->gil, sleeper->gil_index);
-	return python != nullptr;
+	if (!python)
+		return false;
+	if (waker->gil != sleeper->gil) /* another interpreter has another thread state */
+		waker->tstate_credit = 0;
+	gil_use(waker, &python->runtime, sleeper->gil, sleeper->gil_index);
+	return true;
 }
 
 /* A thread that drops the GIL wakes the next waiter from its own context, so the drop is exact. */

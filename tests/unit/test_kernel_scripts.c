@@ -463,7 +463,7 @@ static void a_finalizer_that_drops_the_gil_makes_no_other_thread_a_collector(voi
 	check_that_only_the_collector_is_tagged();
 }
 
-static void over_the_budget_only_the_first_such_collection_is_untagged(void **state)
+static void over_the_budget_spot_checks_find_such_finalizers(void **state)
 {
 	contend(with_profile(HIST), 2);
 	kernel_set_threshold(10 * MS);
@@ -475,8 +475,12 @@ static void over_the_budget_only_the_first_such_collection_is_untagged(void **st
 	swap_after(MS, WAITER, HOLDER);
 	swap_after(5 * US, HOLDER, WAITER);
 	assert_false(is_sampled_in_gc(WAITER));
-	python_set_collecting(false);
 	swap_after(5 * US, WAITER, HOLDER);
+	kernel_advance(5 * MS);
+	time_out(WAITER);
+	assert_true(is_sampled_in_gc(HOLDER));
+	python_set_collecting(false);
+	assert_false(is_sampled_in_gc(HOLDER));
 
 	for (int collection = 0; collection < 20; collection++)
 		check_that_only_the_collector_is_tagged();
@@ -494,7 +498,7 @@ int main(void)
 		cmocka_unit_test(a_holder_that_outruns_the_waiter_is_blamed),
 		cmocka_unit_test(a_hold_is_long_only_after_a_request),
 		cmocka_unit_test(a_finalizer_that_drops_the_gil_makes_no_other_thread_a_collector),
-		cmocka_unit_test(over_the_budget_only_the_first_such_collection_is_untagged),
+		cmocka_unit_test(over_the_budget_spot_checks_find_such_finalizers),
 		cmocka_unit_test(work_without_the_gil_separates_two_waits),
 		cmocka_unit_test(interrupts_are_cpu_time_and_steal_is_not),
 		cmocka_unit_test(waits_before_the_interpreter_is_found_are_a_gap),
