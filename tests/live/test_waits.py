@@ -66,15 +66,15 @@ def test_kinds_of_work(gilscope: Any, workload: Any, python: str) -> None:
 def test_a_pipes_reader_is_woken_by_the_writers_function(
     gilscope: Any, workload: Any, tmp_path: Any
 ) -> None:
-    target = workload("request_reply.py", 1, 200)
+    target = workload("slow_writer.py")
     _, truth = gilscope.trace("record", target, "--exact", "-o", tmp_path / "run.json")
     timeline = Timeline(tmp_path / "run.json")
     wakers = Counter(
         (marker.fields.get("waker"), marker.fields.get("wakerFunction", "").split(" (")[0])
-        for marker in timeline.markers("Off CPU", "server-0")
+        for marker in timeline.markers("Off CPU", "reader")
         if marker.fields.get("reason") == "pipe"
     )
-    assert wakers[truth["client-0"]["tid"], "exchange"] > 0.8 * wakers.total(), wakers
+    assert wakers == {(truth["writer"]["tid"], "send"): truth["writer"]["writes"]}
 
 
 def test_page_faults_are_the_threads_own(gilscope: Any, workload: Any) -> None:
