@@ -1,6 +1,7 @@
 """A thread holds the GIL until told; then a native thread runs on the stack that it left."""
 
 import ctypes
+import os
 import sys
 import threading
 import time
@@ -18,7 +19,9 @@ sys.setswitchinterval(100)
 holder = threading.Thread(target=hold_until_go)
 holder.start()
 holder.join()
-time.sleep(0.05)
+# The stack is free only once the thread has left the kernel too.
+while len(os.listdir("/proc/self/task")) > 1:
+    time.sleep(0.001)
 
 libc, thread = ctypes.CDLL(None), ctypes.c_ulong()
 libc.pthread_create(ctypes.byref(thread), None, libc.usleep, ctypes.c_void_p(50_000))
