@@ -1,11 +1,13 @@
 """The six views: whom they charge, and that they add up to what `hist` reports."""
 
 import os
+from itertools import permutations
 
 import pytest
 from pytest import approx
 
 from support.child import wait_until
+from support.truth import assert_is_the_wait, held_for
 
 BLAME = ["--view", "gil-blame", "-F", 1999]
 ONE_CPU = ["taskset", "--cpu-list", min(os.sched_getaffinity(0))]
@@ -21,30 +23,30 @@ def trace_together(gilscope, target, *commands):
     """Tracers that start and stop while the target sleeps all see the same work."""
     target.wait_idle()
     tracers = [gilscope.start(*command, target) for command in commands]
-    target.run()
+    truth = target.run()
     target.wait_idle()
-    return [tracer.stop() for tracer in tracers]
+    return [tracer.stop() for tracer in tracers], truth
 
 
 def test_function_is_blamed_for_the_time_it_held(gilscope, workload, interpreter):
     target = workload("holders.py", "one_hold", python=interpreter)
     blame, truth = gilscope.record(target, *BLAME)
     blamed_ns = blame.weight("first", "add_up") * 1000
-    assert blamed_ns == approx(truth["first"]["held_ns"], rel=0.05)
+    assert blamed_ns == held_for(truth["first"]["held_ns"], truth["second"])
 
 
 def test_two_hogs_are_blamed_as_they_held(gilscope, workload, interpreter):
     target = workload("holders.py", "two_hogs", python=interpreter)
     blame, truth = gilscope.record(target, *BLAME)
-    held = truth["first"]["held_ns"] / truth["second"]["held_ns"]
-    assert held > 1.5
-    blamed = blame.weight("first", "add_up") / blame.weight("second", "add_up")
-    assert blamed == approx(held, rel=0.1)
+    for holder, waiter in permutations(truth):
+        blamed_ns = blame.weight(holder, "add_up") * 1000
+        assert blamed_ns == held_for(truth[holder]["held_ns"], truth[waiter])
 
 
 def test_two_functions_are_blamed_as_they_ran(gilscope, workload, interpreter):
     target = workload("holders.py", "two_functions", python=interpreter)
-    blame, truth = gilscope.record(target, *BLAME)
+    # Each call is counted to within a sample, and parse() takes only a millisecond.
+    blame, truth = gilscope.record(target, "--view", "gil-blame", "-F", 7999)
 
     def ran(function):
         return truth["first"][function] + truth["second"][function]
@@ -89,7 +91,7 @@ def test_holder_asleep_since_before_attach_is_blamed(gilscope, workload):
 
 def test_views_add_up_and_agree_with_hist(gilscope, workload, interpreter):
     target = workload("napper_beside_hog.py", 40, 2, python=interpreter)
-    hist, record = trace_together(gilscope, target, ["--json"], ["record", "-o", "-"])
+    (hist, record), _ = trace_together(gilscope, target, ["--json"], ["record", "-o", "-"])
     report, wall = hist.report(), record.folded()
 
     names = [thread["name"] for thread in report.threads]
@@ -106,7 +108,7 @@ def test_views_add_up_and_agree_with_hist(gilscope, workload, interpreter):
 
 def test_blame_adds_up_to_the_waiting(gilscope, workload):
     commands = [["record", "--view", view, "-o", "-"] for view in ["gil-wait", "gil-blame"]]
-    tracers = trace_together(gilscope, workload("napper_beside_hog.py", 60, 3), *commands)
+    tracers, _ = trace_together(gilscope, workload("napper_beside_hog.py", 60, 3), *commands)
     waiting, blame = (tracer.folded() for tracer in tracers)
     assert blame.total() == approx(waiting.total(), rel=0.005)
     assert blame.share("[holder unknown]") < 0.02
@@ -118,10 +120,11 @@ def test_one_view_alone_has_the_stacks_that_it_has_among_all(
 ):
     alone = ["record", "--view", view, "-o", "-"]
     commands = alone, [*alone, "-o", tmp_path / "all.pb.gz"]
-    tracers = trace_together(gilscope, workload("one_hold.py", 200_000), *commands)
+    tracers, truth = trace_together(gilscope, workload("one_hold.py", 200_000), *commands)
     one, among_all = (tracer.folded() for tracer in tracers)
     assert one.weight(function) == approx(among_all.weight(function), rel=0.01)
-    assert one.weight(function) > 150_000 and one.weight("[no frames]") == 0
+    assert_is_the_wait(one.weight(function) * 1000, truth)
+    assert one.weight("[no frames]") == 0
 
 
 def test_cpu_view_is_cpu_time(gilscope, workload):
@@ -144,7 +147,8 @@ def test_time_held(gilscope, workload, source, scene):
     if scene == "releaser":
         assert held.weight("first") * 1000 < 0.05 * truth["first"]["cpu_ns"]
     else:
-        assert held.weight("first", "add_up") * 1000 == approx(truth["first"]["held_ns"], rel=0.05)
+        held_ns = held.weight("first", "add_up") * 1000
+        assert held_ns == held_for(truth["first"]["held_ns"], truth["second"])
 
 
 def test_default_rate_does_not_fall_in_step_with_the_switch_interval(gilscope, workload):
@@ -168,5 +172,6 @@ def test_holder_that_takes_the_gil_straight_back_is_blamed(gilscope, workload):
     # At a real-time priority, the woken waiter does not queue for a CPU while the GIL lies free.
     target = workload("retaker.py", under=["chrt", "--rr", 1])
     commands = [["record", "--view", view, "-o", "-"] for view in ["gil-wait", "gil-blame"]]
-    waiting, blame = (tracer.folded() for tracer in trace_together(gilscope, target, *commands))
+    tracers, _ = trace_together(gilscope, target, *commands)
+    waiting, blame = (tracer.folded() for tracer in tracers)
     assert blame.weight("writer") > 0.9 * waiting.weight("napper")

@@ -17,6 +17,7 @@ import pytest
 from support import installed
 from support.child import wait_until
 from support.outputs import only
+from support.truth import held_for, without_cpu_ns
 
 UNIT = installed.ROOT / "tools/packaging/gilscope-export.service"
 STATES = "gilscope_thread_seconds_total"
@@ -63,14 +64,9 @@ def metrics_when(file, condition, what):
     return wait_until(lambda: (now := Metrics(file)).text and condition(now) and now, what)
 
 
-def queued_seconds(truth: dict[str, dict[str, int]]) -> float:
-    return sum(thread["run_queue_ns"] for thread in truth.values()) / 1e9
-
-
 def assert_is_the_hold(waited: float, truth: dict[str, dict[str, int]]) -> None:
-    """Time on a run queue shortens or lengthens the wait, and the workload measures that too."""
-    held = truth["holder"]["hold_ns"] / 1e9
-    assert waited == pytest.approx(held, abs=0.03 * held + queued_seconds(truth))
+    """The sum over all threads, which also wait for one that holds the GIL and has no CPU."""
+    assert 1e9 * waited == held_for(truth["holder"]["hold_ns"], *truth.values())
 
 
 def test_one_long_wait_is_counted_in_its_state_and_its_bucket(gilscope, workload, file):
@@ -79,7 +75,8 @@ def test_one_long_wait_is_counted_in_its_state_and_its_bucket(gilscope, workload
     metrics = Metrics(file).checked()
     assert_is_the_hold(metrics.value(STATES, pid=target.pid, state="gil_wait"), truth)
     assert_is_the_hold(metrics.value(f"{WAITS}_sum"), truth)
-    assert metrics.value(SLEEP, reason="timer") >= 0.99 * 0.22 - queued_seconds(truth)
+    slept_ns = 1e9 * metrics.value(SLEEP, reason="timer")
+    assert slept_ns >= 0.99 * 220e6 - without_cpu_ns(truth["holder"])
     by_reason = sum(value for _, value in metrics.select(SLEEP))
     assert by_reason == pytest.approx(metrics.value(STATES, state="sleep"), rel=0.01)
     assert metrics.value("gilscope_lost_total", reason="events") == 0
@@ -238,7 +235,8 @@ def test_prometheus_answers_through_node_exporter(gilscope, workload, spawn, fil
 
     hostile = workload("retitled.py", 'a"b\\c\n} 1\x1b')
     gilscope.start("export", hostile, "--textfile", file.with_name("second.prom"), 0.05)
-    target = workload("endless_spinners.py", 4)
+    # Under SCHED_BATCH, a woken thread does not put the one that dropped the GIL on the run queue.
+    target = workload("endless_spinners.py", 4, under=["chrt", "--batch", 0])
     gilscope.start("export", target, "--textfile", file, 0.05)
     target.get_going()
     series = f'{STATES}{{pid="{target.pid}",state'
@@ -249,7 +247,7 @@ def test_prometheus_answers_through_node_exporter(gilscope, workload, spawn, fil
         return only(ask(port, query, time.time()))
 
     share = answer(f'sum(rate({series}="gil_wait"}}[1m])) / sum(rate({series}!="sleep"}}[1m]))')
-    # Three of four spinners wait. On a busy machine, some of that wait is for a CPU.
+    # Three of four spinners wait.
     assert 0.6 < float(share["value"][1]) < 0.8
     running = answer(f'sum(rate({series}="on_cpu"}}[1m])) / sum(rate({series}!="sleep"}}[1m]))')
     assert float(running["value"][1]) < 0.265

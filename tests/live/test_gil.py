@@ -11,13 +11,9 @@ from pytest import approx
 from support import installed
 from support.child import wait_until
 from support.outputs import count_from
+from support.truth import assert_is_the_wait, assert_waited, without_cpu_ns
 
 MS = 1_000_000
-
-
-def assert_waited(measured_ns, delayed_ns, worker):
-    """A thread's clocks see one delay. At most its run-queue time was not a wait for the GIL."""
-    assert 0.95 * (delayed_ns - worker["run_queue_ns"]) <= measured_ns <= 1.05 * delayed_ns
 
 
 def lifetime_ns(worker):
@@ -43,8 +39,7 @@ def test_long_hold_is_one_wait(gilscope, workload, interpreter, source):
     target = workload("one_hold.py", 200_000, python=interpreter)
     report, truth = gilscope.hist(target, "-G", "-L", *source)
     waiter = report.thread(truth["waiter"]["tid"])
-    delayed_ns = truth["waiter"]["resumed_ns"] - truth["holder"]["hold_start_ns"]
-    assert_waited(waiter["gil_wait_max_ns"], delayed_ns, truth["waiter"])
+    assert_is_the_wait(waiter["gil_wait_max_ns"], truth)
     assert count_from(report.histogram("gil_wait", tid=waiter["tid"]), 65 * MS) == 1
     assert waiter["gil_waits"] < 10
     assert report.thread(truth["holder"]["tid"])["gil_wait_max_ns"] < 65 * MS
@@ -52,8 +47,7 @@ def test_long_hold_is_one_wait(gilscope, workload, interpreter, source):
 
 def test_long_hold_is_blamed_on_the_holder(gilscope, workload, source):
     blame, truth = gilscope.record(workload("one_hold.py", 200_000), "--view", "gil-blame", *source)
-    delayed_ns = truth["waiter"]["resumed_ns"] - truth["holder"]["hold_start_ns"]
-    assert_waited(blame.weight("holder", "hold") * 1000, delayed_ns, truth["waiter"])
+    assert_is_the_wait(blame.weight("holder", "hold") * 1000, truth)
 
 
 def test_wait_that_spans_reports_is_clipped_and_counted_once(gilscope, workload, source):
@@ -61,14 +55,17 @@ def test_wait_that_spans_reports_is_clipped_and_counted_once(gilscope, workload,
         "hist", workload("one_hold.py", 400_000), "--json", *source, 0.05
     )
     reports, waiter = tracer.reports(), truth["waiter"]
-    start_ns = truth["holder"]["hold_start_ns"] + waiter["run_queue_ns"] + 5 * MS
+    start_ns = truth["holder"]["hold_start_ns"] + without_cpu_ns(*truth.values()) + 5 * MS
     end_ns = truth["holder"]["hold_start_ns"] + truth["holder"]["hold_ns"]
     inside = [each for each in reports if start_ns < each["start_ns"] and each["end_ns"] < end_ns]
     assert inside
     for report in inside:
         thread = report.thread(waiter["tid"])
-        assert thread["gil_wait_ns"] + thread["on_cpu_ns"] == approx(report.window_ns, rel=0.01)
-        assert thread["gil_waits"] == 0
+        assert thread["wall_ns"] == report.window_ns
+        assert thread["sleep_ns"] == thread["gil_waits"] == 0
+    # Only time that is stolen during a retry counts as run-queue time.
+    queued_ns = sum(report.thread(waiter["tid"])["run_queue_ns"] for report in inside)
+    assert queued_ns <= waiter["stolen_ns"] + MS
     assert sum(count_from(report.histogram("gil_wait"), 262 * MS) for report in reports) == 1
 
 
@@ -95,8 +92,8 @@ def test_queueing_on_a_lock_is_sleep(gilscope, workload, source):
     last = max(truth.values(), key=lifetime_ns)
     thread = report.thread(last["tid"])
     assert lifetime_ns(last) >= 400 * MS
-    assert thread["sleep_ns"] >= 0.9 * lifetime_ns(last)
-    assert thread["gil_wait_ns"] <= 0.1 * lifetime_ns(last)
+    assert thread["sleep_ns"] >= 0.9 * (lifetime_ns(last) - without_cpu_ns(last))
+    assert thread["gil_wait_ns"] <= 0.05 * lifetime_ns(last) + without_cpu_ns(*truth.values())
 
 
 def test_single_thread_never_waits(gilscope, workload, source):
@@ -115,7 +112,8 @@ def test_io_thread_waits_a_switch_interval_after_each_call(gilscope, workload, s
     assert delayed_calls > 50
     long_waits = count_from(report.histogram("gil_wait", tid=napper["tid"]), 4 * MS)
     assert long_waits == approx(delayed_calls, rel=0.1)
-    assert_waited(thread["gil_wait_ns"], lifetime_ns(napper) - napper["napped_ns"], napper)
+    delayed_ns = lifetime_ns(napper) - napper["napped_ns"] - napper["cpu_ns"]
+    assert_waited(thread["gil_wait_ns"], delayed_ns, napper)
     assert 0.9 * 5 * MS <= thread["gil_wait_p50_ns"] <= 1.1 * median(napper["delays_ns"])
     assert thread["gil_wait_p50_ns"] <= thread["gil_wait_p99_ns"] <= thread["gil_wait_max_ns"]
 
@@ -144,6 +142,11 @@ uretprobe:PYTHON:take_gil /@since[tid]/ {
     if ($waited >= 1024000) { @long_waits = count(); }
     delete(@since[tid]);
 }
+uprobe:PYTHON:drop_gil { @dropped[tid] = nsecs; }
+uretprobe:PYTHON:drop_gil /@dropped[tid]/ {
+    @dropping_ns = sum(nsecs - @dropped[tid]);
+    delete(@dropped[tid]);
+}
 """
 
 
@@ -167,6 +170,8 @@ def test_scheduler_source_agrees_with_bpftrace_on_take_gil(gilscope, workload, s
             probed |= json.loads(line)["data"]
     assert probed["@long_waits"] > 100
     total_ns = sum(thread["gil_wait_ns"] for thread in report.threads)
-    assert total_ns == approx(probed["@total_ns"], rel=0.05)
+    # A thread that is forced to drop the GIL waits in drop_gil() until the next holder runs.
+    taking_ns = probed["@total_ns"]
+    assert 0.95 * taking_ns <= total_ns <= 1.01 * (taking_ns + probed["@dropping_ns"])
     long_waits = count_from(report.histogram("gil_wait"), 1_024_000)
     assert long_waits == approx(probed["@long_waits"], rel=0.05)

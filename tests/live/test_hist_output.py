@@ -9,6 +9,7 @@ import subprocess
 import pytest
 
 from support import installed
+from support.contention import delay_ns
 
 TITLES = {
     "on_cpu": "On-CPU time",
@@ -183,8 +184,8 @@ def test_signal_ends_the_run_with_full_output(gilscope, workload, ending):
 
 def test_command_is_traced_from_its_start(gilscope, source):
     command = [installed.python(), "-B", installed.WORKLOADS / "spinners.py", 2, 0.5]
-    tracer = gilscope.start("hist", "--json", *source, "--", *command)
-    tracer.read_line("ready")
+    tracer = gilscope.start("hist", "--json", "-v", *source, "--", *command)
+    tracer.wait_measuring(json.loads(tracer.read_line("ready").removeprefix("ready"))["pid"])
     tracer.send("go")
     truth = json.loads(tracer.read_line("done").removeprefix("done"))
     tracer.process.stdin.close()
@@ -193,7 +194,7 @@ def test_command_is_traced_from_its_start(gilscope, source):
         thread = report.thread(spinner["tid"])
         assert thread["name"] == name
         assert thread["on_cpu_ns"] == pytest.approx(spinner["cpu_ns"], rel=0.03)
-        assert thread["gil_wait_ns"] > 0.5 * (spinner["wall_ns"] - spinner["cpu_ns"])
+        assert thread["gil_wait_ns"] > max(0.99 * delay_ns(spinner), 0)
 
 
 @pytest.mark.parametrize(("script", "status"), [("exit 0", 0), ("exit 7", 7), ("kill $$", 143)])

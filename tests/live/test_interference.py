@@ -10,6 +10,7 @@ from support import installed
 from support.child import wait_until
 from support.outputs import only
 from support.stops import assert_stop_is_no_wait
+from support.truth import without_cpu_ns
 
 
 def test_wait_that_py_spy_interrupts_is_one_wait(gilscope, workload, spawn, tmp_path):
@@ -25,8 +26,11 @@ def test_wait_that_py_spy_interrupts_is_one_wait(gilscope, workload, spawn, tmp_
     lines = [line for line in samples.read_text().splitlines() if ";hold (" in line]
     assert sum(int(line.split()[-1]) for line in lines) > 10, "py-spy stopped it during the hold"
     waiter = report.thread("waiter")
-    assert waiter["gil_waits"] < 5
-    assert waiter["gil_wait_max_ns"] > 0.95 * waiter["gil_wait_ns"] > truth["holder"]["hold_ns"] / 4
+    # Its job and its readings of the run-queue time take the GIL eight times.
+    assert waiter["gil_waits"] < 10
+    others_ns = waiter["gil_wait_ns"] - waiter["gil_wait_max_ns"]
+    assert others_ns < 0.05 * waiter["gil_wait_ns"] + without_cpu_ns(*truth.values())
+    assert waiter["gil_wait_max_ns"] > truth["holder"]["hold_ns"] / 4
     entries = [json.loads(line) for line in stalls.stop().stdout.splitlines()]
     stall = only(each for each in entries if each["type"] == "stall" and not each["ongoing"])
     assert stall["cause"] == "hold"

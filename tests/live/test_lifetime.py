@@ -19,17 +19,18 @@ def exec_workload(workload, thread):
     return workload("exec_into.py", thread, installed.python("3.13"), "-B", CONTENTION)
 
 
-def run_through_exec(target):
+def run_through_exec(tracer, target):
     before = target.run()
     target.go()
+    tracer.wait_measuring(target.pid)
     return before, target.wait_ready().run()
 
 
 @pytest.mark.parametrize("thread", ["main", "thread"])
 def test_exec_into_another_version(gilscope, workload, source, thread):
     target = exec_workload(workload, thread)
-    tracer = gilscope.start("hist", target, "--json", *source)
-    before, after = run_through_exec(target)
+    tracer = gilscope.start("hist", target, "--json", "-v", *source)
+    before, after = run_through_exec(tracer, target)
     report = tracer.stop().report()
     assert before["python"] != after["python"]
     assert_waits(report.process(), before)
@@ -43,8 +44,8 @@ def test_exec_into_another_version(gilscope, workload, source, thread):
 @pytest.mark.parametrize("thread", ["main", "thread"])
 def test_stacks_on_both_sides_of_an_exec(gilscope, workload, thread):
     target = exec_workload(workload, thread)
-    tracer = gilscope.start("record", target, *BLAME, "-o", "-")
-    before, after = run_through_exec(target)
+    tracer = gilscope.start("record", target, *BLAME, "-v", "-o", "-")
+    before, after = run_through_exec(tracer, target)
     blame = tracer.stop().folded()
     assert_blamed(blame, before, "before_exec", "rival")
     assert_blamed(Folded(blame - blame.matching("before_exec")), after, "rival")
@@ -142,10 +143,22 @@ def test_children_are_left_alone_without_follow(gilscope, workload):
 
 
 def test_command_is_followed_through_a_shell(gilscope, interpreter, source):
-    script = f'echo go | "{interpreter}" -B "{CONTENTION}"; exit 3'
-    tracer = gilscope.run("--json", *source, "--", "sh", "-c", script, status=3)
+    script = f'"{interpreter}" -B "{CONTENTION}"; exit 3'
+    tracer = gilscope.start("--json", "-v", *source, "--", "sh", "-c", script)
+    tracer.wait_measuring(json.loads(tracer.read_line("ready").removeprefix("ready"))["pid"])
+    tracer.send("go")
     truth = json.loads(tracer.read_line("done").removeprefix("done"))
-    assert_contended(tracer.report().process(truth["pid"]), truth, source)
+    tracer.process.stdin.close()
+    assert_contended(tracer.wait(3).report().process(truth["pid"]), truth, source)
+
+
+@pytest.mark.parametrize("version", ["3.8", "debian", "3.15"])
+def test_interpreter_is_usually_found_before_its_threads_start(gilscope, version):
+    """Any one start can find gilscope without a CPU."""
+    script = 'for _ in 1 2 3 4 5 6 7; do echo go | "$0" -B "$1" 0.01; done'
+    tracer = gilscope.run("--json", "--", "sh", "-c", script, installed.python(version), CONTENTION)
+    rivals = [each for each in tracer.report().threads if each["name"].startswith("rival")]
+    assert sum(each["gil_gap_ns"] == 0 and bool(each["gil_waits"]) for each in rivals) > 7
 
 
 def test_target_killed_during_a_recording(gilscope, workload, tmp_path):
@@ -214,10 +227,11 @@ def start_with_pid(workload, enter, pid, python):
 
 def test_reused_pid_is_another_process(gilscope, workload, spawn, source):
     enter = namespaces.new_pid_namespace(spawn)
-    tracer = gilscope.start("hist", "--json", *source, under=enter)
+    tracer = gilscope.start("hist", "--json", "-v", *source, under=enter)
     truths = []
     for python in installed.python(), installed.python("3.13"):
         target = start_with_pid(workload, enter, 500, python)
+        tracer.wait_measuring(500)
         truths.append(target.run())
         target.finish()
     report = namespaces.interrupt(tracer).report()

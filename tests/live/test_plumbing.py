@@ -11,6 +11,7 @@ import pytest
 
 from support import installed
 from support.child import Child, Workload, wait_until
+from support.contention import delay_ns
 from support.outputs import Folded, Report
 from support.pipes import fill, full_pipe, is_in_pipe_write
 from support.tracer import Gilscope
@@ -39,9 +40,7 @@ def test_stalled_reader_delays_no_interpreter_and_loses_no_report(
     for rival in truth["threads"].values():
         rows = [row for each in reports for row in each.threads if row["tid"] == rival["tid"]]
         assert len(rows) > 1
-        assert sum(row["gil_wait_ns"] or 0 for row in rows) > 0.5 * (
-            rival["wall_ns"] - rival["cpu_ns"] - rival["run_queue_ns"]
-        )
+        assert sum(row["gil_wait_ns"] or 0 for row in rows) > max(0.5 * delay_ns(rival), 0)
 
 
 def test_reports_merge_once_the_backlog_is_full(gilscope: Gilscope, workload: Start) -> None:

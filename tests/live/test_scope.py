@@ -37,9 +37,10 @@ def test_no_target_finds_pythons_as_they_start(gilscope, workload, spawn, source
     enter = namespaces.new_pid_namespace(spawn)
     outsider = workload("contention.py", python=installed.python("3.9"))
     early = workload("contention.py", under=enter)
-    tracer = gilscope.start("hist", "--json", *source, under=enter)
+    tracer = gilscope.start("hist", "--json", "-v", *source, under=enter)
     assert "1 of them Python" in tracer.tracing_line
     late = workload("contention.py", python=installed.python("3.14"), under=enter)
+    tracer.wait_measuring(late.facts["pid"])
     nested = workload(
         "contention.py", python=installed.python("3.8"), under=enter + namespaces.NEW_PIDS
     )
@@ -57,8 +58,12 @@ def test_no_target_finds_pythons_as_they_start(gilscope, workload, spawn, source
 
 def test_no_target_keeps_the_stacks_of_processes_apart(gilscope, workload, spawn):
     enter = namespaces.new_pid_namespace(spawn)
-    tracer = gilscope.start("record", *BLAME, "-o", "-", under=enter)
-    truths = [workload("contention.py", under=enter).run() for _ in range(2)]
+    tracer = gilscope.start("record", *BLAME, "-v", "-o", "-", under=enter)
+    truths = []
+    for _ in range(2):
+        target = workload("contention.py", under=enter)
+        tracer.wait_measuring(target.facts["pid"])
+        truths.append(target.run())
     blame = namespaces.interrupt(tracer).folded()
     for truth in truths:
         assert_blamed(blame, truth, f"python3 ({truth['pid']})", "rival")

@@ -10,6 +10,7 @@ from pytest import approx
 from support import installed
 from support.outputs import Folded, only
 from support.timeline import Importer, Timeline, assert_disjoint, ns
+from support.truth import assert_is_the_wait, held_for
 
 MS = 1_000_000
 STATES = ["[on-cpu]", "[gil-wait]", "[run-queue]", "[sleep]"]
@@ -58,14 +59,15 @@ def assert_weights_are_the_wall_view(timeline):
 
 def test_wait_names_its_holder(record, workload, interpreter, source):
     timeline, truth = record(workload("one_hold.py", 200_000, python=interpreter), *source)
-    holder, waiter = truth["holder"], truth["waiter"]
+    holder = truth["holder"]
     wait = longest(timeline.markers("Waiting for GIL", "waiter"))
-    assert wait.ns == approx(waiter["resumed_ns"] - holder["hold_start_ns"], rel=0.05)
+    assert_is_the_wait(wait.ns, truth)
     assert wait.stack[-1] == "want"
     assert wait.fields["holder"] == holder["tid"]
     assert wait.fields["holderName"] == "holder"
     assert wait.fields["holderFunction"].startswith("hold (")
-    assert longest(timeline.markers("Has GIL", "holder")).ns == approx(holder["hold_ns"], rel=0.05)
+    hold = longest(timeline.markers("Has GIL", "holder"))
+    assert hold.ns == held_for(holder["hold_ns"], *truth.values())
     assert_weights_are_the_wall_view(timeline)
 
 

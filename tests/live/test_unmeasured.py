@@ -89,7 +89,7 @@ def test_layout_that_the_kernel_refuses_is_tried_again(gilscope, workload, faili
     tracer = gilscope.start("hist", target, "--json", "-v", env=failing("pidfd_open"))
     first = target.run()
     failing.flag.unlink()
-    tracer.read_line(f"debug: pid {target.pid}: the kernel has the layout", stderr=True)
+    tracer.wait_measuring(target.pid)
     second = target.run()
     report = tracer.stop().report()
 

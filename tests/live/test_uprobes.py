@@ -5,11 +5,10 @@ import signal
 import subprocess
 from pathlib import Path
 
-from pytest import approx
-
 from support import installed
 from support.child import wait_until
 from support.outputs import count_from
+from support.truth import held_for
 
 MS = 1_000_000
 
@@ -34,7 +33,7 @@ def test_hold_is_timed(gilscope, workload):
     report, truth = gilscope.hist(workload("one_hold.py", 200_000), "-H", "-L")
     holder = truth["holder"]
     held_ns = report.thread(holder["tid"])["gil_hold_ns"]
-    assert held_ns == approx(holder["hold_ns"], rel=0.05, abs=holder["run_queue_ns"] + 10 * MS)
+    assert held_ns == held_for(holder["hold_ns"], holder)
     assert count_from(report.histogram("gil_hold", tid=holder["tid"]), 131 * MS) == 1
 
 

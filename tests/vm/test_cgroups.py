@@ -81,8 +81,10 @@ def test_stacks_keep_their_names_after_a_return(gilscope, workload, cgroup):
 
 
 def test_record_of_a_service_that_starts_later(gilscope, workload, cgroup):
-    tracer = gilscope.start("record", "-c", cgroup, "--view", "gil-blame", "-o", "-")
-    workload("one_hold.py", 500_000, under=inside(cgroup)).run()
+    tracer = gilscope.start("record", "-c", cgroup, "--view", "gil-blame", "-v", "-o", "-")
+    target = workload("one_hold.py", 500_000, under=inside(cgroup))
+    tracer.wait_measuring(target.pid)
+    target.run()
     assert tracer.stop().folded().weight("holder", "hold") > 250_000
 
 

@@ -4,7 +4,7 @@ import gc
 import threading
 import time
 
-from protocol import done, ready, run_queue_ns, spin
+from protocol import done, ready, run_queue_ns, spin, steal_meter
 
 PAUSE = 0.2
 truth = {}
@@ -15,10 +15,11 @@ def active_ns():
 
 
 def timed(job, *arguments):
-    """Notes how long the job slept."""
+    """Notes how long the job slept, at the least."""
+    stolen_ns = steal_meter()
     start_ns = time.monotonic_ns() - active_ns()
     job(*arguments)
-    truth[job.__name__] = time.monotonic_ns() - active_ns() - start_ns
+    truth[job.__name__] = time.monotonic_ns() - active_ns() - start_ns - stolen_ns()
 
 
 def beside(job, *arguments):
@@ -32,14 +33,15 @@ def spin_until(condition):
         pass
 
 
-def stopped(collected):
+def stopped(running, collected):
+    running.append(True)
     spin_until(lambda: collected)
 
 
 def stop_the_world():
-    collected = []
-    thread = beside(stopped, collected)
-    spin(0.02)
+    running, collected = [], []
+    thread = beside(stopped, running, collected)
+    spin_until(lambda: running)
     gc.collect()
     collected.append(True)
     thread.join()

@@ -138,7 +138,7 @@ def two_hogs():
 
 
 def two_functions():
-    return pair((serve, 150), (serve, 150))
+    return pair((serve, 100), (serve, 100))
 
 
 def releaser():

@@ -10,10 +10,13 @@ from protocol import Worker, run_workers
 
 libc_with_gil = ctypes.PyDLL(None)
 read_end, write_end = os.pipe()
+reading = []
 
 
 def hold(microseconds):
     time.sleep(0.02)
+    while not reading:
+        time.sleep(0.001)
     steps = [
         partial(time.monotonic_ns),
         partial(libc_with_gil.write, write_end, b"!", 1),
@@ -26,6 +29,7 @@ def hold(microseconds):
 
 
 def want():
+    reading.append(True)
     os.read(read_end, 1)
     return {"resumed_ns": time.monotonic_ns()}
 

@@ -43,8 +43,30 @@ def spin(seconds):
 
 def run_queue_ns():
     """How long the kernel says that this thread has waited for a CPU."""
-    with open("/proc/thread-self/schedstat") as schedstat:
-        return int(schedstat.read().split()[1])
+    # This drops the GIL three times. open() would do so more often, and each can add a wait.
+    schedstat = os.open("/proc/thread-self/schedstat", os.O_RDONLY)
+    text = os.read(schedstat, 100)
+    os.close(schedstat)
+    return int(text.split()[1])
+
+
+def steal_meter():
+    """Returns a function that gives the most that a hypervisor can have stolen since this call.
+
+    A thread's CPU clock and run-queue time both skip stolen time, so it looks like sleep. The
+    kernel publishes only the machine's total, rounded down to a tick.
+    """
+
+    def ticks():
+        with open("/proc/stat") as stat:
+            return int(stat.readline().split()[8])
+
+    def stolen_ns():
+        now = ticks()
+        return (now - start + 1) * 1_000_000_000 // os.sysconf("SC_CLK_TCK") if now else 0
+
+    start = ticks()
+    return stolen_ns
 
 
 class Worker(threading.Thread):
@@ -79,9 +101,10 @@ class Worker(threading.Thread):
 def run_workers(*workers):
     """The whole conversation. Facts and truth are keyed by the workers' names."""
     ready(**{worker.name: worker.native_id for worker in workers})
-    released_ns = time.monotonic_ns()
+    stolen_ns, released_ns = steal_meter(), time.monotonic_ns()
     for worker in workers:
         worker.released.set()
     for worker in workers:
         worker.finished.wait()
-    done(**{worker.name: dict(worker.truth, released_ns=released_ns) for worker in workers})
+    shared = {"released_ns": released_ns, "stolen_ns": stolen_ns()}
+    done(**{worker.name: dict(worker.truth, **shared) for worker in workers})

@@ -10,7 +10,7 @@ deadlines = []
 
 def compute(seconds):
     deadlines.append(time.monotonic() + seconds)
-    while time.monotonic() < deadlines[0]:
+    while time.monotonic() < deadlines[0] or len(deadlines) < count:
         for _ in range(1000):
             pass
 

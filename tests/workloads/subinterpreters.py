@@ -11,7 +11,7 @@ else:
     import _xxsubinterpreters as interpreters
 
 SET_UP = f"""
-import sys, threading
+import sys, threading, time
 sys.path.insert(0, {os.path.dirname(os.path.abspath(__file__))!r})
 from contention import contend, rival
 from protocol import say, spin
@@ -20,7 +20,7 @@ from protocol import say, spin
 threading._daemon_threads_allowed = lambda: True
 
 def alone():
-    rival([], 0.3)
+    rival([time.monotonic() + 0.3], 0.3)
 """
 
 

@@ -1,6 +1,7 @@
 """Checks output against the truth of contend() in tests/workloads/contention.py."""
 
 from .outputs import only
+from .truth import without_cpu_ns
 
 # A contest is too short for the default rate.
 BLAME = ["--view", "gil-blame", "-F", 997]
@@ -14,15 +15,15 @@ def rows(process, truth, tids=None):
 
 
 def delay_ns(rival):
-    """How long a rival neither ran nor queued for a CPU. It can only have waited for the GIL."""
-    return rival["wall_ns"] - rival["cpu_ns"] - rival["run_queue_ns"]
+    """How long a rival neither ran nor lacked a CPU. It can only have waited for the GIL."""
+    return rival["wall_ns"] - rival["cpu_ns"] - without_cpu_ns(rival)
 
 
 def assert_waits(process, truth, tids=None):
     """A rival's own clocks cover its job, but not the moments of its life before and after."""
     for thread, rival in rows(process, truth, tids):
         assert thread["gil_waits"] > 0
-        assert 0.95 * delay_ns(rival) <= thread["gil_wait_ns"]
+        assert 0.99 * delay_ns(rival) <= thread["gil_wait_ns"]
         held_up_ns = thread["gil_wait_ns"] + thread["run_queue_ns"]
         assert 0.99 * (rival["wall_ns"] - rival["cpu_ns"]) <= held_up_ns
         assert thread["gil_wait_ns"] <= truth["span_ns"] - rival["cpu_ns"]

@@ -14,6 +14,10 @@ class Tracer(Child):
         self.tracing_line = self.read_line("Tracing", stderr=True)
         return self
 
+    def wait_measuring(self, pid):
+        """For a Python that starts during the trace, and is not measured until found. Needs -v."""
+        self.read_line(f"debug: pid {pid}: the kernel has the layout", stderr=True)
+
     def complaint(self):
         """The one line on stderr besides the `Tracing` line."""
         return only(line for line in self.stderr.splitlines() if not line.startswith("Tracing"))
