@@ -11,6 +11,7 @@ import pytest
 from support import installed
 from support.outputs import only
 from support.timeline import Timeline
+from support.truth import assert_is_the_wait
 
 UNIT = installed.ROOT / "tools/packaging/gilscope-stalls@.service"
 NOBODY = 65534
@@ -31,12 +32,10 @@ def test_the_file_of_a_stall_explains_it(gilscope, workload, tmp_path):
     target, directory = workload("one_hold.py", HOLD_US), tmp_path / "new"
     tracer = gilscope.start("stalls", target, "--json", "--min", "200ms", "--save", directory)
     truth = target.run()
-    hold_ns, queued_ns = truth["holder"]["hold_ns"], truth["waiter"]["run_queue_ns"]
     recording = Path(ended_stall(tracer)["recording"])
     blame = gilscope.run("report", recording, "--view", "gil-blame", "-o", "-")
     assert "cut short" not in blame.stderr
-    blamed_ns = 1000 * blame.folded().weight("holder", "hold")
-    assert 0.9 * (hold_ns - queued_ns) <= blamed_ns <= 1.1 * hold_ns
+    assert_is_the_wait(1000 * blame.folded().weight("holder", "hold"), truth)
 
     tracer.stop()
     assert list(directory.iterdir()) == [recording]

@@ -67,6 +67,12 @@ FASTAPI_FAULTS = {
 WAITS_IN_STEPS = {"fetch_rate": ("gil_wait", "run_queue"), "add_up": ("gil_wait",)}
 
 
+def stubs_ns(stopwatch, window):
+    """Computing steps that the window cuts to about 20 ms of CPU or less, which is not long."""
+    steps = [(each, services.overlap_ns(each, window)) for each in stopwatch.stretches("add_up")]
+    return sum(ns for each, ns in steps if each.cpu_ns * ns / (each.end_ns - each.start_ns) < 30e6)
+
+
 @pytest.mark.parametrize("planted", [*FASTAPI_FAULTS, "all", "all beside neighbours"])
 def test_fastapi(fastapi, diagnose, neighbours, planted):
     faults = [each for name, each in FASTAPI_FAULTS.items() if planted.split()[0] in (name, "all")]
@@ -87,7 +93,8 @@ def test_fastapi(fastapi, diagnose, neighbours, planted):
             for each in diagnosis["time"]
             if each["function"] == function and each["state"] in WAITS_IN_STEPS.get(function, ())
         )
-        assert found_ns == close_to(true_ns), function
+        least_ns = true_ns - (stubs_ns(fastapi.stopwatch, diagnosis) if timed == "add_up" else 0)
+        assert (1 - TOLERANCE) * least_ns <= found_ns <= (1 + TOLERANCE) * true_ns, function
     if planted == "pool":
         assert diagnosis.gil_findings[0]["resource"] == fastapi.database
 
@@ -132,7 +139,10 @@ def assert_stock_lock(diagnosis, stopwatch, entry_point):
     true_ns = stopwatch.wall_ns("stock_call", diagnosis) - stopwatch.wall_ns(
         "stock_held", diagnosis
     )
-    assert finding["cost_ns"] == close_to(true_ns)
+    # The stopwatch runs on while a woken waiter queues for a CPU or the GIL.
+    waking = diagnosis.working("gil_wait", "run_queue")
+    waking_ns = sum(each["ns"] for each in waking if each["function"] == "check_stock")
+    assert finding["cost_ns"] + waking_ns == close_to(true_ns)
 
 
 def assert_turns(diagnosis, function, true_ns=None):

@@ -10,6 +10,7 @@ from pytest import approx
 
 from support import installed
 from support.outputs import only
+from support.truth import assert_waited
 
 MS = 1_000_000
 
@@ -51,8 +52,7 @@ def test_waiters_of_one_hold_are_streamed_as_one_group(gilscope, workload, name)
         own = truth[waiter["name"]]
         delayed_ns = own["resumed_ns"] - holder["hold_start_ns"]
         assert (waiter["tid"], innermost(waiter)) == (own["tid"], "want")
-        assert 0.95 * (delayed_ns - own["run_queue_ns"]) <= waiter["duration_ns"]
-        assert waiter["duration_ns"] <= 1.05 * delayed_ns
+        assert_waited(waiter["duration_ns"], delayed_ns, own, holder)
 
 
 def test_shorter_waits_are_left_out(gilscope, workload):

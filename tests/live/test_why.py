@@ -8,6 +8,7 @@ import pytest
 
 from support import installed
 from support.diagnosis import Diagnosis, assert_one_screen
+from support.truth import assert_is_the_wait
 
 ONE_CPU = ["taskset", "-c", min(os.sched_getaffinity(0))]
 SECONDS = 1
@@ -83,10 +84,7 @@ def test_mixtures_with_computing_threads(gilscope, ailing, jobs, expected):
 def test_cost_is_the_delay_that_the_waiter_measured(gilscope, workload):
     tracer, truth = gilscope.trace("why", workload("one_hold.py", 300_000), "--json")
     finding = Diagnosis(tracer).finding("blocked-holding")
-    delay_ns = truth["waiter"]["resumed_ns"] - truth["holder"]["hold_start_ns"]
-    # A waiter that queues for a CPU is not yet, or no longer, behind the holder.
-    queued_ns = truth["waiter"]["run_queue_ns"]
-    assert 0.85 * (delay_ns - queued_ns) <= finding["cost_ns"] <= 1.15 * delay_ns
+    assert_is_the_wait(finding["cost_ns"], truth)
     assert (finding["function"], finding["tid"]) == ("hold", truth["holder"]["tid"])
     assert finding["waiting_at"]["function"] == "want"
 
