@@ -166,7 +166,7 @@ def test_link_in_the_target_never_leads_to_the_host(
     gilscope, workload, compile_c, container, tmp_path, link
 ):
     """The one file that names a function is on the host. Without a link, it is copied in."""
-    program = compile_c("thread_churn.c")
+    program = compile_c("thread_churn.c", "-Wl,--build-id")
     notes = subprocess.check_output([installed.tool("readelf"), "-n", program], text=True)
     directory, name = re.search(r"Build ID: (..)(\w+)", notes).groups()
     debug_file = f"usr/lib/debug/.build-id/{directory}/{name}.debug"
