@@ -14,7 +14,8 @@
 #define CONVOY_WAIT_PERCENT 50
 /* Of the ordinary waiting, how much computing threads cause in a convoy. */
 #define CONVOY_BLAME_PERCENT 50
-#define RIVAL_PERCENT 5 /* of the ordinary holding, in a thread that competes for the GIL */
+#define STARVED_RUN_PERCENT 10 /* of its waiting, that a thread behind retakes runs */
+#define RIVAL_PERCENT 5	       /* of the ordinary holding, in a thread that competes for the GIL */
 /* Threads thrash if they run for less than this between waits, and hardly sleep. */
 #define THRASHING_TURN_NS (200 * NS_PER_US)
 #define THRASHING_SLEEP_PERCENT 10
@@ -149,6 +150,10 @@ static bool computes(const struct charges *charges, const struct thread_report *
 
 bool gil_charges_in_convoy(const struct charges *charges, const struct thread_report *thread)
 {
+	/* Each retake wakes a starved thread in vain. One sample can make that pass for a turn. */
+	if (charges->retakes && !reaches(thread->state_ns[STATE_ON_CPU], STARVED_RUN_PERCENT,
+					 thread->state_ns[STATE_GIL_WAIT]))
+		return true;
 	if (turn_reaches(charges, thread, IO_TURN_PERCENT))
 		return false;
 	/* Retakes can starve a thread for the whole trace, so that no wait of it ends. */

@@ -313,6 +313,12 @@ static void a_saturated_loop_leads_the_heartbeat_that_it_starves(void **state)
 			    "It also keeps heartbeat, in the background, waiting for the GIL.");
 }
 
+static void vain_wake_ups_are_no_turns(void **state)
+{
+	runs(*state, starve_beside_loop(*state, "heartbeat"), own(*state, "heartbeat"), 0, 100);
+	assert_findings(*state, "convoy ping 9000");
+}
+
 static void a_starved_job_leads_a_saturated_loop(void **state)
 {
 	sleeps(*state, starve_beside_loop(*state, "query"),
@@ -501,6 +507,7 @@ int main(void)
 		TEST(a_loop_that_waits_for_the_gil_is_not_saturated),
 		TEST(a_convoy_owns_its_switch_intervals_on_a_busy_machine),
 		TEST(a_saturated_loop_leads_the_heartbeat_that_it_starves),
+		TEST(vain_wake_ups_are_no_turns),
 		TEST(a_starved_job_leads_a_saturated_loop),
 		TEST(waiters_without_a_cpu_make_no_long_hold),
 		TEST(short_lived_workers_share_the_floor),
