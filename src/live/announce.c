@@ -10,6 +10,13 @@
 
 #define PROCESSES_NAMED 3
 
+/* A dying process has no mappings (-EAGAIN), and a dead one's watch has been cleared. */
+static bool was_gone_when_read(const struct traced_process *process)
+{
+	return !process->live_threads || process->watch.error == -ESRCH ||
+	       process->watch.error == -EAGAIN;
+}
+
 static void describe_process(GString *line, const struct traced_process *process)
 {
 	g_autofree char *comm = registry_process_name(process);
@@ -18,7 +25,7 @@ static void describe_process(GString *line, const struct traced_process *process
 	g_string_append_printf(line, "pid %d (%s): ", process->pid, comm);
 	if (watch_is_unreadable(&process->watch))
 		g_string_append(line, "unreadable");
-	else if (process->gil == GIL_NOT_PYTHON && process->watch.error == -ESRCH)
+	else if (process->gil == GIL_NOT_PYTHON && was_gone_when_read(process))
 		g_string_append(line, "exited before it was read");
 	else if (process->gil == GIL_NOT_PYTHON)
 		g_string_append(line, "not Python, so no GIL figures");
