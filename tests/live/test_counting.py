@@ -145,14 +145,18 @@ def test_periodic_reports_add_up_to_the_whole_run(gilscope, workload, source):
     target = workload("request_reply.py", 2, 10_000)
     target.wait_idle()
     whole_tracer = gilscope.start("hist", target, "--json", *source)
-    tracer, _, before, after = trace_between_idle_moments(gilscope, target, *source, 0.02)
+    tracer, truth, before, after = trace_between_idle_moments(gilscope, target, *source, 0.02)
     parts, whole = tracer.reports(), whole_tracer.stop().report()
 
     def count_in_parts(kind):
         return sum(part.histogram(kind)["count"] for part in parts)
 
     assert sum(part.histogram("on_cpu")["count"] > 0 for part in parts) > 1
-    assert whole["lost"] == {} and all(part["lost"] == {} for part in parts)
+    assert whole["lost"] == {}
+    # Time that is being stolen as a window ends passes for CPU time, until the next corrects it.
+    assert {reason for part in parts for reason in part["lost"]} <= {"state_correction_ns"}
+    corrected_ns = sum(part["lost"].get("state_correction_ns", 0) for part in parts)
+    assert corrected_ns <= max(worker["stolen_ns"] for worker in truth.values())
     slices = sum(after[tid].slices - before[tid].slices for tid in after)
     assert count_in_parts("on_cpu") == whole.histogram("on_cpu")["count"] == slices
     assert count_in_parts("off_cpu") == whole.histogram("off_cpu")["count"] == slices - len(after)
