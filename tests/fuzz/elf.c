@@ -64,7 +64,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (elf_file_open(fd, &file))
 		return 0;
 	elf_file_dynamic_symbol(file, "a", &found);
-	elf_file_read(file, found.address, &word, sizeof(word));
+	(void)elf_file_read(file, found.address, &word, sizeof(word));
 	elf_file_static_symbol(file, "a", &found);
 	elf_file_section(file, "a", &found);
 	elf_file_load_bias(file, &mapping, &word);
