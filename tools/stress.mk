@@ -4,4 +4,4 @@
 .PHONY: stress
 
 stress: all
-	$(SUDO) env GILSCOPE=$(abspath $(BUILD)/gilscope) $(PYTEST) -q -s tests/stress -k '$(ONLY)'
+	$(AS_ROOT) $(PYTEST) -q -s tests/stress -k '$(ONLY)'
