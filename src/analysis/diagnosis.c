@@ -129,7 +129,7 @@ static int by_cost(const void *left, const void *right)
 static int by_problem_cost(const void *left, const void *right)
 {
 	const struct problem *a = left, *b = right;
-	const struct finding *of_a = a->findings->pdata[0], *of_b = b->findings->pdata[0];
+	const struct finding *of_a = problem_costliest(a), *of_b = problem_costliest(b);
 
 	return COMPARE(of_b->kind == FINDING_DEADLOCK, of_a->kind == FINDING_DEADLOCK)
 		       ?: COMPARE(b->cost_ns, a->cost_ns);

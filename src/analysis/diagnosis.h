@@ -9,6 +9,11 @@ struct problem {
 	uint64_t cost_ns;
 };
 
+static inline const struct finding *problem_costliest(const struct problem *problem)
+{
+	return problem->findings->pdata[0];
+}
+
 /* Why finding nothing would prove nothing. */
 enum obstacle {
 	OBSTACLE_NONE,

@@ -208,7 +208,7 @@ static void add_problems(struct diff *diff, enum run run)
 		const struct problem *problem = diagnosis_problem(diff->runs[run], i);
 		struct finding_change change = {};
 
-		change.finding[run] = problem->findings->pdata[0];
+		change.finding[run] = problem_costliest(problem);
 		change.rate[run] = rate_of(diff->runs[run], (double)problem->cost_ns);
 		g_array_append_val(diff->findings, change);
 	}

@@ -87,12 +87,9 @@ bool gils_read(struct gils *gils, unsigned thread_count)
 bool gils_is_collecting(const struct gils *gils, uint64_t tstate)
 {
 	const struct python_runtime *runtime = python_runtime(gils->python);
-	const struct python_layout *layout = &runtime->layout;
+	uint64_t interp = read_word(gils, tstate + runtime->layout.tstate_interp);
 
-	return (uint32_t)read_word(gils, layout->interp_gil
-						 ? read_word(gils, tstate + layout->tstate_interp) +
-							   layout->interp_collecting
-						 : runtime->collecting);
+	return (uint32_t)read_word(gils, python_gc_flag(runtime, interp));
 }
 
 void gils_find_role(const struct gils *gils, const struct thread_sample *sample,

@@ -155,7 +155,7 @@ static enum thread_state state_of(enum finding_kind kind)
 static void write_problem(const struct verdict *verdict, unsigned index)
 {
 	const struct problem *problem = diagnosis_problem(verdict->diagnosis, index);
-	const struct finding *finding = problem->findings->pdata[0];
+	const struct finding *finding = problem_costliest(problem);
 	g_autofree char *evidence = why_words_evidence(finding);
 	g_autofree char *advice = why_words_advice(finding);
 	FILE *out = verdict->out;

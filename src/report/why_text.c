@@ -101,7 +101,7 @@ static void add_processes(GString *page, const struct diagnosis *diagnosis,
 static char *heading_of(const struct diagnosis *diagnosis, unsigned index)
 {
 	const struct problem *problem = diagnosis_problem(diagnosis, index);
-	const struct finding *finding = problem->findings->pdata[0];
+	const struct finding *finding = problem_costliest(problem);
 
 	return g_strdup_printf("%u. %s, %s (%s)", index + 1, finding_kind_name(finding->kind),
 			       text_duration(problem->cost_ns).text,
@@ -133,7 +133,7 @@ static void add_problem(GString *page, const struct diagnosis *diagnosis, unsign
 
 static void add_brief_problem(GString *page, const struct diagnosis *diagnosis, unsigned index)
 {
-	const struct finding *finding = diagnosis_problem(diagnosis, index)->findings->pdata[0];
+	const struct finding *finding = problem_costliest(diagnosis_problem(diagnosis, index));
 	const struct culprit *culprit = &finding->culprits.top[0];
 	g_autofree char *heading = heading_of(diagnosis, index);
 	g_autofree char *place =

@@ -36,7 +36,7 @@ static const char *scale_of(uint64_t part, uint64_t whole)
 
 static char *state_problem(const struct diagnosis *diagnosis, const struct problem *problem)
 {
-	g_autofree char *loss = why_words_loss(problem->findings->pdata[0]);
+	g_autofree char *loss = why_words_loss(problem_costliest(problem));
 
 	return g_strdup_printf("%s working time (%s) goes to %s.",
 			       scale_of(problem->cost_ns, diagnosis->working_ns),
@@ -47,7 +47,7 @@ static char *state_problem(const struct diagnosis *diagnosis, const struct probl
 static struct opening open_on_problem(const struct diagnosis *diagnosis,
 				      const struct problem *problem)
 {
-	const struct finding *finding = problem->findings->pdata[0];
+	const struct finding *finding = problem_costliest(problem);
 	uint64_t stuck = MAX(finding->victims.folded, finding->cycle_length);
 	struct opening opening = {.detail = why_words_deed(finding)};
 
@@ -240,20 +240,15 @@ static struct opening open_on_work(const struct diagnosis *diagnosis)
 	return open_on_pace(diagnosis, work, diagnosis->own_ns);
 }
 
-static const struct finding *costliest(const struct problem *problem)
-{
-	return problem->findings->pdata[0];
-}
-
 static bool is_major(const struct diagnosis *diagnosis, const struct problem *problem)
 {
-	enum finding_kind kind = costliest(problem)->kind;
+	enum finding_kind kind = problem_costliest(problem)->kind;
 	/* A saturated loop limits every request, though it is one thread's time among many. */
 	unsigned percent = diagnosis->saturated_loop ? PACE_PERCENT : MINOR_PERCENT;
 
 	return kind == FINDING_DEADLOCK || kind == FINDING_LOOP_BLOCKED ||
 	       (reaches(problem->cost_ns, percent, diagnosis->working_ns) &&
-		!costliest(problem)->side_effect);
+		!problem_costliest(problem)->side_effect);
 }
 
 /* The costliest major problem, or else the costliest. Never `other`; nullptr if there is none. */
@@ -276,9 +271,9 @@ static const struct problem *leading_problem(const struct diagnosis *diagnosis,
 
 static char *state_lesser_problem(const struct diagnosis *diagnosis, const struct problem *problem)
 {
-	g_autofree char *victim = why_words_function(costliest(problem)->victim.frame);
+	g_autofree char *victim = why_words_function(problem_costliest(problem)->victim.frame);
 
-	if (!costliest(problem)->side_effect)
+	if (!problem_costliest(problem)->side_effect)
 		return state_problem(diagnosis, problem);
 	return g_strdup_printf("It also keeps %s, in the background, waiting for the GIL.", victim);
 }
@@ -287,11 +282,11 @@ static char *state_lesser_problem(const struct diagnosis *diagnosis, const struc
 static char *beside_neighbours(const struct diagnosis *diagnosis, const struct problem *starvation)
 {
 	const struct problem *next = leading_problem(diagnosis, starvation);
-	g_autofree char *loss = next ? why_words_loss(costliest(next)) : nullptr;
+	g_autofree char *loss = next ? why_words_loss(problem_costliest(next)) : nullptr;
 	struct opening work;
 	char *text;
 
-	if (next && !costliest(next)->side_effect)
+	if (next && !problem_costliest(next)->side_effect)
 		return g_strdup_printf("Other programs take it. Another %s goes to %s.",
 				       why_words_percent(next->cost_ns, diagnosis->working_ns).text,
 				       loss);
@@ -325,7 +320,7 @@ static struct opening open_on_running(const struct diagnosis *diagnosis)
 	if (!is_major(diagnosis, problem))
 		return with_detail(open_on_work(diagnosis),
 				   state_lesser_problem(diagnosis, problem));
-	if (costliest(problem)->cause == CAUSE_NEIGHBOURS)
+	if (problem_costliest(problem)->cause == CAUSE_NEIGHBOURS)
 		return with_detail(open_on_problem(diagnosis, problem),
 				   beside_neighbours(diagnosis, problem));
 	return open_on_problem(diagnosis, problem);
